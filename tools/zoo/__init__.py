@@ -1,0 +1,1 @@
+"""Real models by name. `catalog` lists them; `export` makes those that need PyTorch."""

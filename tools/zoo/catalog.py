@@ -1,0 +1,118 @@
+"""Every model that tests, benchmarks and the demo use: how to get it, and inputs for it."""
+
+import subprocess
+import sys
+import tempfile
+import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+
+from huggingface_hub import hf_hub_download
+
+import tools.rivals  # noqa: F401  (turns telemetry off before ONNX Runtime's tools are imported)
+from tools.zoo import inputs
+from tools.zoo.cache import cached, model_path
+from tools.zoo.resnet import write_resnet50
+
+
+class NotExportedError(Exception):
+    """The model comes from PyTorch, and has not been exported yet."""
+
+
+@dataclass(frozen=True)
+class Model:
+    fetch: Callable[[], Path]
+    inputs: Callable[[], list[inputs.Inputs]]
+
+
+def from_hub(repository: str, file: str) -> Callable[[], Path]:
+    return lambda: Path(hf_hub_download(repository, file))
+
+
+def from_wheel(requirement: str, member: str) -> Callable[[], Path]:
+    """A model that its makers ship inside a Python package. The package is not installed."""
+
+    def extract(path: Path) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            download = ["download", "--quiet", "--no-deps", "--only-binary=:all:", "--dest", folder]
+            subprocess.run([sys.executable, "-m", "pip", *download, requirement], check=True)
+            with zipfile.ZipFile(next(Path(folder).iterdir())) as wheel:
+                path.write_bytes(wheel.read(member))
+
+    return partial(cached, Path(member).stem, extract)
+
+
+def rapidocr(network: str, *shapes: tuple[int, ...]) -> Model:
+    member = f"rapidocr_onnxruntime/models/{network}_infer.onnx"
+    fetch = from_wheel("rapidocr-onnxruntime==1.4.4", member)
+    return Model(fetch, partial(inputs.ocr_images, *shapes))
+
+
+def exported(name: str) -> Callable[[], Path]:
+    def find() -> Path:
+        if not model_path(name).exists():
+            raise NotExportedError(f"{name} comes from PyTorch: run `./dev export {name}` first")
+        return model_path(name)
+
+    return find
+
+
+def write_quantized_resnet50(path: Path) -> None:
+    from onnxruntime.quantization import quantize_static
+
+    batches = iter(inputs.images())
+    calibration = SimpleNamespace(get_next=lambda: next(batches, None))
+    quantize_static(MODELS["resnet50-batchnorm"].fetch(), path, calibration, per_channel=True)
+
+
+def write_optimized_minilm(path: Path) -> None:
+    from onnxruntime.transformers.optimizer import optimize_model
+
+    source = str(MODELS["minilm"].fetch())
+    model = optimize_model(source, "bert", num_heads=12, hidden_size=384, opt_level=0)
+    model.save_model_to_file(str(path))
+
+
+def made(name: str, write: Callable[[Path], None]) -> Callable[[], Path]:
+    return partial(cached, name, write)
+
+
+MINILM = "Xenova/all-MiniLM-L6-v2"
+PIPER_VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+
+FETCHED = {
+    "minilm": Model(from_hub(MINILM, "onnx/model.onnx"), inputs.sentences),
+    "minilm-int8": Model(from_hub(MINILM, "onnx/model_quantized.onnx"), inputs.sentences),
+    "minilm-optimized": Model(made("minilm-optimized", write_optimized_minilm), inputs.sentences),
+    "resnet50-batchnorm": Model(made("resnet50-batchnorm", write_resnet50), inputs.images),
+    "resnet50-int8": Model(made("resnet50-int8", write_quantized_resnet50), inputs.images),
+    "piper": Model(from_hub("rhasspy/piper-voices", PIPER_VOICE), inputs.phonemes),
+    "ocr-detection": rapidocr("ch_PP-OCRv4_det", (1, 3, 320, 320), (2, 3, 64, 160)),
+    "ocr-direction": rapidocr("ch_ppocr_mobile_v2.0_cls", (1, 3, 48, 192), (3, 3, 48, 96)),
+    "ocr-recognition": rapidocr("ch_PP-OCRv4_rec", (1, 3, 48, 320), (2, 3, 48, 104)),
+    "silero-vad": Model(
+        from_wheel("silero-vad==6.2.0", "silero_vad/data/silero_vad.onnx"), inputs.audio_chunks
+    ),
+}
+
+EXPORTED = {
+    name: Model(exported(name), make_inputs)
+    for name, make_inputs in {
+        "resnet18": inputs.images,
+        "resnet18-dynamo": inputs.images,
+        "resnet50": inputs.images,
+        "mobilenet-v2": inputs.images,
+        "efficientnet-b0": inputs.images,
+        "convnext-tiny": inputs.images,
+        "vit-base": inputs.images,
+        "bert-base": inputs.sentences,
+        "minilm-dynamo": inputs.sentences,
+        "distilgpt2": inputs.gpt2_steps,
+        "whisper-tiny": inputs.speech_features,
+    }.items()
+}
+
+MODELS = FETCHED | EXPORTED

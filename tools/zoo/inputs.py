@@ -1,0 +1,77 @@
+"""Seeded inputs for each kind of model. The first case of each kind is the one benchmarks time."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Inputs = dict[str, NDArray[Any]]
+
+
+def noise(*shape: int) -> NDArray[np.float32]:
+    return np.random.default_rng(shape).standard_normal(shape, dtype=np.float32)
+
+
+def tokens(*shape: int, low: int = 1000, high: int = 20000) -> NDArray[np.int64]:
+    return np.random.default_rng(shape).integers(low, high, shape)
+
+
+def images() -> list[Inputs]:
+    return [{"image": noise(1, 3, 224, 224)}]
+
+
+def sentences() -> list[Inputs]:
+    def batch(count: int, length: int) -> Inputs:
+        mask = np.ones((count, length), np.int64)
+        mask[1:, length // 2 :] = 0
+        return {
+            "input_ids": tokens(count, length),
+            "attention_mask": mask,
+            "token_type_ids": np.zeros_like(mask),
+        }
+
+    return [batch(1, 128), batch(3, 17), batch(1, 1)]
+
+
+def gpt2_steps() -> list[Inputs]:
+    def step(count: int, length: int, past: int) -> Inputs:
+        inputs: Inputs = {
+            "input_ids": tokens(count, length),
+            "attention_mask": np.ones((count, past + length), np.int64),
+        }
+        cache = iter(noise(12, count, 12, past, 64))
+        for layer in range(6):
+            inputs |= {f"past.{layer}.{part}": next(cache) for part in ("key", "value")}
+        return inputs
+
+    return [step(1, 1, past=31), step(1, 9, past=0), step(2, 3, past=5)]
+
+
+def speech_features() -> list[Inputs]:
+    return [
+        {"input_features": noise(1, 80, 3000), "decoder_input_ids": tokens(1, length)}
+        for length in (4, 9)
+    ]
+
+
+def phonemes() -> list[Inputs]:
+    silent_noise = np.array([0, 1, 0], np.float32)  # noise, length and duration-noise scales
+    return [
+        {
+            "input": tokens(1, length, low=3, high=60),
+            "input_lengths": np.array([length]),
+            "scales": silent_noise,
+        }
+        for length in (24, 9)
+    ]
+
+
+def ocr_images(*shapes: tuple[int, ...]) -> list[Inputs]:
+    return [{"x": noise(*shape)} for shape in shapes]
+
+
+def audio_chunks() -> list[Inputs]:
+    return [
+        {"input": 0.1 * noise(count, samples), "state": noise(2, count, 128), "sr": np.array(rate)}
+        for count, samples, rate in ((1, 576, 16000), (3, 288, 8000))
+    ]
