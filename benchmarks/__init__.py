@@ -1,0 +1,1 @@
+"""Measures Decant beside OpenVINO and ONNX Runtime."""
