@@ -17,6 +17,7 @@ find_package(hwy REQUIRED)
 add_library(decant SHARED)
 
 add_subdirectory(ir)
+add_subdirectory(frontends/onnx)
 
 if(DECANT_BUILD_TESTS)
   enable_testing()

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 os.environ["CI"] = "true"
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
-import onnxruntime  # noqa: E402
-import openvino  # noqa: E402
+import onnxruntime
+import openvino
 
 __all__ = ["F32", "onnxruntime", "openvino", "run_onnxruntime"]
 

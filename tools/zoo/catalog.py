@@ -61,11 +61,12 @@ def exported(name: str) -> Callable[[], Path]:
 
 
 def write_quantized_resnet50(path: Path) -> None:
-    from onnxruntime.quantization import quantize_static
+    from onnxruntime.quantization import quant_pre_process, quantize_static
 
+    quant_pre_process(MODELS["resnet50-batchnorm"].fetch(), path, skip_symbolic_shape=True)
     batches = iter(inputs.images())
     calibration = SimpleNamespace(get_next=lambda: next(batches, None))
-    quantize_static(MODELS["resnet50-batchnorm"].fetch(), path, calibration, per_channel=True)
+    quantize_static(path, path, calibration, per_channel=True)
 
 
 def write_optimized_minilm(path: Path) -> None:

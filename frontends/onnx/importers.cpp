@@ -1,0 +1,52 @@
+#include "decant/frontends/onnx/importers.h"
+
+#include <algorithm>
+
+namespace decant::onnx {
+namespace {
+
+std::pair<std::string_view, int64_t> key_of(const Importer& row) { return {row.op, row.since}; }
+
+Importers gather_families() {
+  Importers rows;
+  for (const auto family : {
+           elementwise_importers,
+           indexing_importers,
+           linear_algebra_importers,
+           movement_importers,
+           normalization_importers,
+           quantization_importers,
+           reduction_importers,
+           shape_importers,
+           window_importers,
+       }) {
+    std::ranges::move(family(), std::back_inserter(rows));
+  }
+  std::ranges::sort(rows, {}, key_of);
+  return rows;
+}
+
+}  // namespace
+
+ImportFunction direct(const OpDef& op, size_t inputs) {
+  return [&op, inputs](NodeReader& node) {
+    Operands operands;
+    for (size_t i = 0; i < inputs; ++i) {
+      operands.emplace_back(node.input(i));
+    }
+    return build_all(op, operands);
+  };
+}
+
+const Importers& all_importers() {
+  static const Importers rows = gather_families();
+  return rows;
+}
+
+const Importer* find_importer(std::string_view op, int64_t opset) {
+  const Importers& rows = all_importers();
+  const auto after = std::ranges::upper_bound(rows, std::pair(op, opset), {}, key_of);
+  return after != rows.begin() && after[-1].op == op ? &after[-1] : nullptr;
+}
+
+}  // namespace decant::onnx
