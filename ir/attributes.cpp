@@ -69,6 +69,11 @@ Attributes& Attributes::set(Attribute attribute) {
   return *this;
 }
 
+bool has_body(const Attributes& attrs) {
+  return std::ranges::any_of(
+      attrs, [](const Attribute& entry) { return std::holds_alternative<Body>(entry.value); });
+}
+
 AttrSpec AttrSpec::spelled(std::string_view name_in_ir) const {
   AttrSpec spec = *this;
   spec.ir_name = name_in_ir;

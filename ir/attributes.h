@@ -103,6 +103,8 @@ class Attributes {
   std::vector<Attribute> list_;
 };
 
+bool has_body(const Attributes& attrs);
+
 /// One row of an op's `backend_attrs`: the only place where an attribute's type, default and
 /// spelling are declared. The text form and the IR reader and writer all work from these rows.
 struct AttrSpec {

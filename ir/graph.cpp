@@ -46,6 +46,7 @@ Graph Graph::clone() const {
   Graph copy;
   copy.name = name;
   copy.metadata = metadata;
+  copy.source_files = source_files;
   std::vector<Node*> twins(id_limit());
   for (const Node& node : nodes_) {
     Values inputs;

@@ -135,6 +135,8 @@ class Graph {
 
   std::string name;
   Metadata metadata;
+  /// The files that the graph was read from, the model's own first. Writers spare them.
+  Strings source_files;
 
  private:
   static void link(Node* node, size_t input, Value* value);

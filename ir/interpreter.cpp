@@ -33,7 +33,7 @@ class Slots {
 
 }  // namespace
 
-Tensors interpret(const Graph& graph, std::span<const Tensor> inputs) {
+Tensors interpret(const Graph& graph, std::span<const Tensor> inputs, const NodeObserver& observe) {
   require(inputs.size() == graph.parameters().size(), "expected {} inputs, found {}",
           graph.parameters().size(), inputs.size());
   Slots slots(graph);
@@ -47,7 +47,9 @@ Tensors interpret(const Graph& graph, std::span<const Tensor> inputs) {
       arguments.push_back(slots.take(input));
     }
     const auto run = [&] { return evaluate(node.op(), arguments, node.attrs()); };
-    slots.put(node, with_context(run, "{}", node));
+    const Tensors outputs = with_context(run, "{}", node);
+    if (observe) observe(node, outputs);
+    slots.put(node, outputs);
   }
   Tensors results;
   for (const Node* result : graph.results()) {

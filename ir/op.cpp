@@ -163,9 +163,7 @@ ValueTypes infer(const OpDef& op, const Attributes& attrs, InputTypes inputs) {
     return outputs;
   }
   // An op with a body may loop for as long as it likes, so it is never run here.
-  const bool has_body = std::ranges::any_of(
-      attrs, [](const Attribute& entry) { return std::holds_alternative<Body>(entry.value); });
-  if (!has_body && std::ranges::all_of(inputs, is_small_constant) &&
+  if (!has_body(attrs) && std::ranges::all_of(inputs, is_small_constant) &&
       std::ranges::all_of(outputs, is_small)) {
     fold_small(op, attrs, inputs, outputs);
   } else if (op.traits.moves_data) {

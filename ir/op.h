@@ -77,6 +77,9 @@ struct Traits {
   bool impure = false;
   /// The node stays even if nothing uses its outputs.
   bool has_effect = false;
+  /// The inputs from this one on are scales, limits or coordinates, in which a small error can
+  /// have a large effect. They are never compressed.
+  size_t first_exact_input = SIZE_MAX;
 };
 
 /// All that Decant knows of an op. The ops are OpenVINO's, in one revision each.

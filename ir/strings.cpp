@@ -18,6 +18,14 @@ Number parse_number(std::string_view text, std::string_view expected) {
   return number;
 }
 
+std::string shift_letters(std::string_view text, char from_a, char to_a) {
+  std::string result(text);
+  for (char& letter : result) {
+    if (letter >= from_a && letter <= from_a + ('z' - 'a')) letter += to_a - from_a;
+  }
+  return result;
+}
+
 }  // namespace
 
 std::string_view trim(std::string_view text) {
@@ -27,13 +35,8 @@ std::string_view trim(std::string_view text) {
   return text.substr(first, text.find_last_not_of(blanks) - first + 1);
 }
 
-std::string lower_case(std::string_view text) {
-  std::string result(text);
-  for (char& letter : result) {
-    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
-  }
-  return result;
-}
+std::string lower_case(std::string_view text) { return shift_letters(text, 'A', 'a'); }
+std::string upper_case(std::string_view text) { return shift_letters(text, 'a', 'A'); }
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> parts;
@@ -49,6 +52,10 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
 
 int64_t parse_integer(std::string_view text) {
   return parse_number<int64_t>(text, "a whole number");
+}
+
+uint64_t parse_unsigned(std::string_view text) {
+  return parse_number<uint64_t>(text, "a whole number that is not negative");
 }
 
 double parse_real(std::string_view text) { return parse_number<double>(text, "a number"); }

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "decant/ir/op.h"
+
+// Ops that run a body. A body's parameters must be declared widely enough for every tensor that
+// they will be given: passes rely on those types.
+
+namespace decant {
+
+namespace attr {
+inline constexpr Attr<Body> then_body{"then_body"};
+inline constexpr Attr<Body> else_body{"else_body"};
+inline constexpr Attr<Body> body{"body"};
+inline constexpr Attr<int64_t> carried{"carried"};
+}  // namespace attr
+
+namespace ops {
+
+/// (condition, then_body's arguments..., else_body's arguments...). Gives the results of the body
+/// that the condition picks.
+extern const OpDef& If;
+
+/// (trip count, condition, carried values..., invariants...) -> (last carried values..., scans...)
+///
+/// Runs `body` while the condition holds, at most trip count times; -1 means no limit. The body
+/// takes (iteration as an i64 scalar, carried values..., invariants...) and gives (condition,
+/// carried values..., scan elements...). Each scan stacks its elements along a new first axis.
+/// `carried` counts the carried values.
+extern const OpDef& Loop;
+
+}  // namespace ops
+
+/// The inputs of an If node that go to one of its bodies.
+template <class Input>
+std::span<const Input> branch_arguments(std::span<const Input> inputs, size_t parameter_count,
+                                        bool is_then) {
+  return is_then ? inputs.subspan(1, parameter_count) : inputs.last(parameter_count);
+}
+
+}  // namespace decant
