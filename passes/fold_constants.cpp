@@ -1,0 +1,131 @@
+#include <algorithm>
+
+#include "decant/ir/ops/elementwise.h"
+#include "decant/ir/ops/io.h"
+#include "decant/passes/optimize.h"
+#include "decant/passes/recipes.h"
+
+namespace decant {
+namespace {
+
+constexpr uint64_t kib = 1024;
+constexpr uint64_t mib = 1024 * kib;
+constexpr uint64_t unlimited = UINT64_MAX;
+
+/// A result of this size is always folded: it costs about as much as the node that makes it.
+constexpr uint64_t trivial_bytes = 4 * kib;
+/// From this size on, an elementwise result is computed when it is read.
+constexpr uint64_t lazy_bytes = 64 * kib;
+
+struct Limits {
+  /// A result may be as large as its inputs, or this large.
+  uint64_t growth;
+  /// The largest inputs that are loaded to compute a result.
+  uint64_t loaded;
+  /// What all results together may hold in memory.
+  uint64_t memory;
+};
+
+constexpr Limits for_writing{1 * mib, 2 * mib, 32 * mib};
+constexpr Limits for_running{16 * mib, unlimited, unlimited};
+
+uint64_t bytes_of(const Value* value) {
+  return element_count(value->shape().to_ints()) * element_size(value->element());
+}
+
+uint64_t total_bytes(const Values& values) {
+  uint64_t total = 0;
+  for (const Value* value : values) {
+    total += bytes_of(value);
+  }
+  return total;
+}
+
+bool is_constant(const Value* value) { return value->constant() != nullptr; }
+bool has_fixed_shape(const Value* value) { return value->shape().is_static(); }
+bool holds_tensors(const Value* value) { return value->element() > ElementType::string; }
+
+bool can_compute(const Node& node) {
+  return !node.inputs().empty() && !node.op().traits.impure && !has_body(node.attrs()) &&
+         std::ranges::all_of(node.inputs(), is_constant);
+}
+
+bool expands_weights(const Node& node) {
+  return node.is(ops::Convert) && is_float(node.output()->element()) &&
+         bit_width(node.input(0)->element()) < bit_width(node.output()->element());
+}
+
+class Folder {
+ public:
+  explicit Folder(const OptimizeOptions& options)
+      : expand_weights_(options.for_execution),
+        limits_(options.for_execution ? for_running : for_writing) {}
+
+  Values operator()(Builder& builder, const Node& node) {
+    if (node.is(ops::Const) || node.op().traits.has_effect) return {};
+    if (std::ranges::any_of(node.outputs(), holds_tensors)) return {};
+    Values folded;
+    for (const Constant& result : results_of(node)) {
+      folded.push_back(builder.constant(result));
+    }
+    return folded;
+  }
+
+ private:
+  std::vector<Constant> results_of(const Node& node) {
+    if (std::ranges::all_of(node.outputs(), is_constant)) {
+      std::vector<Constant> known;
+      for (const Value* output : node.outputs()) {
+        known.push_back(*output->constant());
+      }
+      return known;
+    }
+    if (!can_compute(node) || (expands_weights(node) && !expand_weights_)) return {};
+
+    const uint64_t input_bytes = total_bytes(node.inputs());
+    if (!std::ranges::all_of(node.outputs(), has_fixed_shape)) {
+      // The result's size depends on the data, but grows with that of the inputs.
+      return input_bytes <= trivial_bytes ? compute_now(node) : std::vector<Constant>{};
+    }
+    const uint64_t output_bytes = total_bytes(node.outputs());
+    const bool grows = output_bytes > std::max(input_bytes, limits_.growth);
+    if (grows && !expands_weights(node)) return {};
+    if (node.op().traits.elementwise && output_bytes >= lazy_bytes) return compute_later(node);
+    if (input_bytes > limits_.loaded || !reserve(output_bytes)) return {};
+    return compute_now(node);
+  }
+
+  bool reserve(uint64_t bytes) {
+    if (bytes <= trivial_bytes) return true;
+    if (bytes > limits_.memory) return false;
+    limits_.memory -= bytes;
+    return true;
+  }
+
+  std::vector<Constant> compute_later(const Node& node) {
+    for (const Value* input : node.inputs()) {
+      const bool stretches = input->constant()->size() != product(node.output()->shape().dims());
+      if (stretches && !reserve(bytes_of(input))) return {};
+    }
+    const std::optional<Constant> recipe = computed_elementwise(node);
+    return recipe ? std::vector{*recipe} : std::vector<Constant>{};
+  }
+
+  static std::vector<Constant> compute_now(const Node& node) {
+    Tensors inputs;
+    for (const Value* input : node.inputs()) {
+      inputs.push_back(input->constant()->load());
+    }
+    const Tensors results = evaluate(node.op(), inputs, node.attrs());
+    return {results.begin(), results.end()};
+  }
+
+  bool expand_weights_;
+  Limits limits_;
+};
+
+}  // namespace
+
+Rule constant_folding(const OptimizeOptions& options) { return {nullptr, Folder(options)}; }
+
+}  // namespace decant

@@ -1,0 +1,41 @@
+#include "decant/passes/optimize.h"
+
+namespace decant {
+namespace {
+
+Pass rule_pass(std::string_view name, std::vector<Rule> rules) {
+  return {name, [rules = std::move(rules)](Graph& graph) { return rewrite(graph, rules); }};
+}
+
+void run_passes(Graph& graph, const std::vector<Pass>& passes) {
+  change_bodies(graph, [&](Graph& body) { run_passes(body, passes); });
+  for (const Pass& pass : passes) {
+    pass.run(graph);
+  }
+}
+
+}  // namespace
+
+std::vector<Pass> standard_passes(const OptimizeOptions& options) {
+  std::vector<Rule> simplifying = simplifying_rules();
+  simplifying.push_back(constant_folding(options));
+  std::vector<Rule> recognizing = activation_rules();
+  recognizing.push_back(attention_rule());
+  return {
+      {"remove_dead_nodes", remove_dead_nodes},
+      rule_pass("simplify", simplifying),
+      {"merge_duplicates", merge_duplicates},
+      // Before scales are folded, which would hide those that belong to a pattern.
+      rule_pass("recognize", recognizing),
+      rule_pass("fold_scales", scale_folding_rules()),
+      rule_pass("simplify", simplifying),
+      {"merge_duplicates", merge_duplicates},
+  };
+}
+
+void optimize(Graph& graph, const OptimizeOptions& options) {
+  run_passes(graph, standard_passes(options));
+  verify(graph);
+}
+
+}  // namespace decant

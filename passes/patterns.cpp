@@ -1,0 +1,70 @@
+#include "decant/passes/patterns.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "decant/ir/ops/elementwise.h"
+#include "decant/ir/ops/movement.h"
+
+namespace decant {
+
+Node* made_by(const Value* value, const OpDef& op) {
+  return value && value->producer()->is(op) ? value->producer() : nullptr;
+}
+
+Node* made_only_by(const Value* value, const OpDef& op) {
+  return value && value->uses().size() == 1 ? made_by(value, op) : nullptr;
+}
+
+Value* other_input(const Node* node, const Value* one) {
+  if (!node) return nullptr;
+  if (node->input(0) == one) return node->input(1);
+  return node->input(1) == one ? node->input(0) : nullptr;
+}
+
+WithConstant split_constant(const Node* node) {
+  if (!node) return {};
+  if (node->input(1)->constant()) return {node->input(0), node->input(1)};
+  if (node->op().traits.commutative && node->input(0)->constant()) {
+    return {node->input(1), node->input(0)};
+  }
+  return {};
+}
+
+bool is_about(double a, double b) { return std::abs(a - b) <= 1e-6 * std::abs(b); }
+
+bool is_about(const Value* value, double number) {
+  const std::optional<double> scalar = value ? value->scalar() : std::nullopt;
+  return scalar && is_about(*scalar, number);
+}
+
+Scaled strip_scale(Value* value) {
+  Scaled scaled{value};
+  while (is_float(value->element())) {
+    const Node* quotient = made_only_by(scaled.base, ops::Divide);
+    const auto [base, constant] =
+        split_constant(quotient ? quotient : made_only_by(scaled.base, ops::Multiply));
+    const std::optional<double> number = base ? constant->scalar() : std::nullopt;
+    if (!number || !base->shape().has_rank() || constant->rank() > base->rank()) break;
+    scaled = {base, quotient ? scaled.factor / *number : scaled.factor * *number};
+  }
+  return scaled;
+}
+
+std::optional<Ints> transpose_order(const Node* node) {
+  if (!node || !node->is(ops::Transpose)) return std::nullopt;
+  const std::optional<Ints> order = node->input(1)->ints();
+  if (!order || order->empty()) return std::nullopt;
+  return normalize_axes(*order, std::ssize(*order));
+}
+
+std::optional<Ints> sorted_axes(const Node* node) {
+  if (!node || !node->input(0)->shape().has_rank()) return std::nullopt;
+  const std::optional<Ints> given = node->input(1)->ints();
+  if (!given) return std::nullopt;
+  Ints axes = normalize_axes(*given, node->input(0)->rank());
+  std::ranges::sort(axes);
+  return axes;
+}
+
+}  // namespace decant
