@@ -1,1 +1,1 @@
-decant_add_layer(plugin USES ir passes LIBRARIES ${CMAKE_DL_LIBS})
+decant_add_layer(plugin USES ir LIBRARIES ${CMAKE_DL_LIBS})

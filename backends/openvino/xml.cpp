@@ -1,0 +1,243 @@
+#include "decant/backends/openvino/xml.h"
+
+#include <algorithm>
+#include <pugixml.hpp>
+
+#include "decant/ir/ops/io.h"
+#include "decant/ir/strings.h"
+#include "decant/ir/unique_names.h"
+#include "decant/passes/compress.h"
+
+namespace decant::openvino {
+namespace {
+
+using Element = pugi::xml_node;
+
+void put(Element element, std::string_view key, const std::string& text) {
+  require(text.find('\0') == std::string::npos, "XML cannot hold a name with a zero byte");
+  element.append_attribute(std::string(key).c_str()).set_value(text.c_str());
+}
+
+void put(Element element, const char* key, int64_t number) {
+  element.append_attribute(key).set_value(static_cast<long long>(number));
+}
+
+/// The child of that name, added if there is none, so that no element is written empty.
+Element child(Element parent, const char* name) {
+  const Element found = parent.child(name);
+  return found ? found : parent.append_child(name);
+}
+
+std::string precision_of(ElementType type) {
+  using enum ElementType;
+  require(type != i2 && type != f8e4m3fnuz && type != f8e5m2fnuz && type <= string,
+          "IR has no element type {}", type);
+  if (type == boolean) return "BOOL";
+  if (type == u1) return "BIN";
+  if (type >= f16 && type <= f64) return concat("FP{}", bit_width(type));
+  return upper_case(to_string(type));
+}
+
+std::string name_list(const Strings& names) {
+  std::string list;
+  for (const std::string& name : names) {
+    if (!list.empty()) list += ',';
+    for (const char letter : name) {
+      if (letter == ',') list += '\\';
+      list += letter;
+    }
+  }
+  return list;
+}
+
+/// The oldest op set whose revision of the op has all the attributes that the node needs.
+int opset_for(const Node& node) {
+  require(node.op().opset > 0, "OpenVINO has no op that does this");
+  int opset = node.op().opset;
+  for (const AttrSpec& spec : node.op().backend_attrs) {
+    if (spec.first_opset <= opset || spec.is_default(node.attrs().at(spec.name))) continue;
+    require(spec.first_opset != AttrSpec::never, "IR cannot express {}={}", spec.name,
+            spec.print(node.attrs().at(spec.name)));
+    opset = spec.first_opset;
+  }
+  return opset;
+}
+
+void write_mark(Element owner, const std::string& name, const std::string& value = {}) {
+  const Element mark = child(owner, "rt_info").append_child("attribute");
+  put(mark, "name", name);
+  put(mark, "version", 0);
+  if (!value.empty()) put(mark, name, value);
+}
+
+/// Writes the `layers` and `edges` of one graph or body.
+class GraphWriter {
+ public:
+  GraphWriter(const Graph& graph, const WeightsFile& weights)
+      : graph_(graph), weights_(weights), ids_(graph.id_limit()) {
+    order_.assign(graph.parameters().begin(), graph.parameters().end());
+    for (const Node& node : graph.nodes()) {
+      if (!node.is(ops::Parameter) && !node.is(ops::Result)) order_.push_back(&node);
+    }
+    order_.insert(order_.end(), graph.results().begin(), graph.results().end());
+    for (size_t id = 0; id < order_.size(); ++id) {
+      ids_[order_[id]->id()] = id;
+    }
+    for (const auto* ports : {&graph.parameters(), &graph.results()}) {
+      for (const Node* port : *ports) {
+        tensor_names_.reserve(port->name);
+      }
+    }
+  }
+
+  void write(Element parent) {
+    Element layers = parent.append_child("layers");
+    Element edges = parent.append_child("edges");
+    for (const Node* node : order_) {
+      with_context([&] { write_layer(layers.append_child("layer"), *node); }, "{}", *node);
+      for (size_t input = 0; input < node->inputs().size(); ++input) {
+        write_edge(edges.append_child("edge"), *node, input);
+      }
+    }
+  }
+
+ private:
+  void write_layer(Element layer, const Node& node) {
+    const int opset = opset_for(node);
+    std::string name = node.name.empty() ? std::string(node.op().name) : node.name;
+    if (node.is(ops::Result)) name += "/sink_port_0";
+    put(layer, "id", ids_[node.id()]);
+    put(layer, "name", layer_names_.claim(name));
+    put(layer, "type", std::string(node.op().ir_name));
+    put(layer, "version", concat("opset{}", opset));
+    if (node.is(ops::Result) && !node.name.empty()) {
+      put(layer, "output_names", name_list({node.name}));
+    }
+    write_data(layer, node, opset);
+
+    int64_t port_id = 0;
+    Element port;
+    for (const Value* input : node.inputs()) {
+      port = write_port(child(layer, "input"), port_id++, input);
+    }
+    for (const Value* output : node.outputs()) {
+      port = write_port(child(layer, "output"), port_id++, output);
+      const Strings names = names_of(output);
+      if (!names.empty()) put(port, "names", name_list(names));
+    }
+    write_metadata(layer, port, node.metadata);
+  }
+
+  void write_data(Element layer, const Node& node, int opset) const {
+    if (node.is(ops::Const)) {
+      const Element data = layer.append_child("data");
+      const WeightsFile::Range range = weights_.range_of(node);
+      put(data, "element_type", to_string(node.output()->element()));
+      put(data, "shape", AttrSpec(attr::shape).print(node.output()->shape()));
+      put(data, "offset", range.offset);
+      put(data, "size", range.size);
+      return;
+    }
+    for (const AttrSpec& spec : node.op().backend_attrs) {
+      if (spec.first_opset > opset) continue;
+      put(child(layer, "data"), spec.ir_name, spec.print(node.attrs().at(spec.name)));
+    }
+  }
+
+  static Element write_port(Element ports, int64_t id, const Value* value) {
+    Element port = ports.append_child("port");
+    put(port, "id", id);
+    put(port, "precision", precision_of(value->element()));
+    if (!value->shape().has_rank()) return port;
+    for (const Dim& dim : value->shape().dims()) {
+      const long long size = dim.is_static() ? dim.value() : -1;
+      port.append_child("dim").text().set(size);
+    }
+    return port;
+  }
+
+  static void write_metadata(Element layer, Element last_port, const Metadata& metadata) {
+    for (const auto& [key, value] : metadata) {
+      if (key == decompression_mark) {
+        write_mark(layer, key);
+      } else if (key == "layout") {
+        write_mark(last_port, key, value);
+      } else {
+        const Element entry = child(layer, "rt_info").append_child("user_data");
+        put(entry, "name", key);
+        put(entry, "value", value);
+      }
+    }
+  }
+
+  /// OpenVINO calls a port by any one of its tensor's names, so such a tensor gets just that one.
+  Strings names_of(const Value* value) {
+    const auto is_result = [](const Use& use) { return use.node->is(ops::Result); };
+    const auto result = std::ranges::find_if(value->uses(), is_result);
+    const Node* port = result != value->uses().end() ? result->node : value->producer();
+    if (port->is(ops::Result) || port->is(ops::Parameter)) {
+      return port->name.empty() ? Strings{} : Strings{port->name};
+    }
+    Strings names;
+    for (const std::string& name : value->names) {
+      // A backslash would escape the comma after it.
+      if (!name.ends_with('\\') && tensor_names_.reserve(name)) names.push_back(name);
+    }
+    return names;
+  }
+
+  void write_edge(Element edge, const Node& node, size_t input) const {
+    const Value* value = node.input(input);
+    put(edge, "from-layer", ids_[value->producer()->id()]);
+    put(edge, "from-port", value->producer()->inputs().size() + value->index());
+    put(edge, "to-layer", ids_[node.id()]);
+    put(edge, "to-port", input);
+  }
+
+  const Graph& graph_;
+  const WeightsFile& weights_;
+  std::vector<const Node*> order_;
+  std::vector<int64_t> ids_;  ///< By node id.
+  UniqueNames layer_names_;
+  UniqueNames tensor_names_;
+};
+
+/// A key with slashes is a path through nested maps.
+void write_model_metadata(Element net, const Metadata& metadata) {
+  for (const auto& [key, value] : metadata) {
+    Element entry = child(net, "rt_info");
+    for (const std::string_view part : split(key, '/')) {
+      const std::string name(part);
+      const Element parent = entry;
+      entry = parent.find_child_by_attribute("info", "name", name.c_str());
+      if (entry) continue;
+      entry = Element(parent).append_child("info");
+      put(entry, "name", name);
+    }
+    if (!entry.attribute("value")) put(entry, "value", value);
+  }
+}
+
+struct StringWriter final : pugi::xml_writer {
+  void write(const void* data, size_t size) override {
+    text.append(static_cast<const char*>(data), size);
+  }
+
+  std::string text;
+};
+
+}  // namespace
+
+std::string xml_text(const Graph& graph, const WeightsFile& weights) {
+  pugi::xml_document document;
+  const Element net = document.append_child("net");
+  put(net, "name", graph.name);
+  put(net, "version", 11);
+  GraphWriter(graph, weights).write(net);
+  write_model_metadata(net, graph.metadata);
+  StringWriter writer;
+  document.save(writer);
+  return std::move(writer.text);
+}
+
+}  // namespace decant::openvino

@@ -1,0 +1,1 @@
+decant_add_plugin(reference USES passes)

@@ -1,0 +1,108 @@
+#include "decant/frontends/openvino/reader.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "decant/frontends/openvino/graph_reader.h"
+
+namespace decant::openvino {
+namespace {
+
+/// Flattens nested maps into keys with slashes.
+void read_model_metadata(pugi::xml_node map, const std::string& prefix, Metadata& metadata) {
+  constexpr int max_depth = 16;
+  if (std::ranges::count(prefix, '/') > max_depth) return;
+  for (const pugi::xml_node entry : map.children()) {
+    const bool is_named = std::string_view(entry.name()) == "info";
+    const std::string key = prefix + (is_named ? entry.attribute("name").value() : entry.name());
+    if (const pugi::xml_attribute value = entry.attribute("value")) {
+      metadata.emplace_back(key, value.value());
+    }
+    read_model_metadata(entry, key + "/", metadata);
+  }
+}
+
+/// The name that OpenVINO shows for a tensor: the first in alphabetical order.
+std::string any_name(const Strings& names, const std::string& fallback) {
+  return names.empty() ? fallback : std::ranges::min(names);
+}
+
+pugi::xml_node nth_port(pugi::xml_node ports, size_t position) {
+  return *std::next(ports.children("port").begin(), static_cast<int64_t>(position));
+}
+
+Values declare_parameters(Graph& graph, const GraphReader& reader, const ReadOptions& options) {
+  const std::vector<const Topology::Entry*> layers = reader.parameters();
+  const auto port_of = [](const Topology::Entry* layer) {
+    return layer->element.child("output").child("port");
+  };
+  std::vector<InputDeclaration> declared;
+  for (const Topology::Entry* layer : layers) {
+    const Strings names = parse_names(port_of(layer).attribute("names").value());
+    const std::string own_name = layer->element.attribute("name").value();
+    const bool has_own_name = std::ranges::count(names, own_name) > 0;
+    declared.push_back(
+        {has_own_name ? own_name : any_name(names, own_name), GraphReader::declared_type(*layer)});
+  }
+  Values inputs = declare_inputs(graph, declared, options);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    inputs[i]->producer()->metadata = read_marks(port_of(layers[i]));
+  }
+  return inputs;
+}
+
+std::string output_name(const Topology& topology, const Topology::Entry& result) {
+  const auto [layer, output] = result.inputs[0];
+  const pugi::xml_node producer = topology.layers[layer].element;
+  const pugi::xml_node ports = producer.child("output");
+  std::string layer_name = producer.attribute("name").value();
+  if (ports.first_child() != ports.last_child()) layer_name += concat(".{}", output);
+
+  const Strings on_tensor = parse_names(nth_port(ports, output).attribute("names").value());
+  const Strings on_result = parse_names(result.element.attribute("output_names").value());
+  return any_name(on_result, any_name(on_tensor, layer_name));
+}
+
+pugi::xml_node parse_net(pugi::xml_document& document, const std::string& path) {
+  const std::string text = File::open(path)->read_text();
+  const pugi::xml_parse_result parsed = document.load_buffer(text.data(), text.size());
+  require(parsed, "the XML is damaged or cut short at byte {}: {}; save or download it again",
+          parsed.offset, parsed.description());
+  const pugi::xml_node net = document.child("net");
+  require(net, "this is not OpenVINO IR: its root element is <{}>, not <net>",
+          document.document_element().name());
+  const int64_t version = integer_attribute(net, "version");
+  require(version == 10 || version == 11,
+          "this is IR version {}, and Decant reads versions 10 and 11; convert the model's source",
+          version);
+  require(!net.child("pre-process"),
+          "the legacy <pre-process> block is not supported; convert the model's source");
+  return net;
+}
+
+}  // namespace
+
+Graph read_model(const std::string& xml_path, const ReadOptions& options) {
+  pugi::xml_document document;
+  const pugi::xml_node net = parse_net(document, xml_path);
+  check_supported(net);
+
+  const std::string bin_path = std::filesystem::path(xml_path).replace_extension(".bin");
+  Graph graph;
+  graph.name = net.attribute("name").value();
+  graph.source_files = {xml_path, bin_path};
+  read_model_metadata(net.child("rt_info"), "", graph.metadata);
+
+  Weights weights(bin_path);
+  const GraphReader reader(net, weights, 0);
+  const Values values = reader.import(graph, declare_parameters(graph, reader, options));
+  require(!values.empty(), "the model has no Result layer");
+  auto value = values.begin();
+  for (const Topology::Entry* layer : reader.results()) {
+    Node* result = graph.add_result(output_name(reader.topology(), *layer), *value++);
+    result->metadata = read_marks(layer->element.child("input").child("port"));
+  }
+  return graph;
+}
+
+}  // namespace decant::openvino
