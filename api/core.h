@@ -1,0 +1,79 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "decant/api/model.h"
+#include "decant/backends/plugin/plugin.h"
+
+namespace decant {
+
+class InferRequest;
+
+/// A model made ready for one device. It no longer needs the model's files. Copies share it, and
+/// any number of threads may use it at once.
+class CompiledModel {
+ public:
+  const Ports& inputs() const;
+  const Ports& outputs() const;
+  /// The properties that it was compiled with, defaults included.
+  const Config& config() const;
+
+  InferRequest create_infer_request() const;
+  /// Runs on a request that no other thread is using.
+  Tensors operator()(std::span<const Tensor> inputs) const;
+
+  /// Puts tensors given by name into the order of `inputs()`.
+  Tensors arrange(const std::map<std::string, Tensor>& inputs) const;
+
+ private:
+  friend class Core;
+  friend class InferRequest;
+  struct Shared;
+
+  CompiledModel(const Plugin& plugin, Model model, Config config);
+
+  std::shared_ptr<Shared> shared_;
+};
+
+/// The working memory for one inference at a time. It keeps its model alive.
+class InferRequest {
+ public:
+  /// Takes one tensor per input, which it reads in place, and gives one per output, which is the
+  /// caller's to keep. With `profile`, appends what each step cost.
+  Tensors infer(std::span<const Tensor> inputs, std::vector<StepProfile>* profile = nullptr);
+
+  const CompiledModel& model() const { return model_; }
+
+ private:
+  friend class CompiledModel;
+  explicit InferRequest(CompiledModel model);
+
+  CompiledModel model_;
+  std::unique_ptr<Request> request_;
+};
+
+/// Finds devices and compiles models for them. A plugin is loaded when it is first used.
+class Core {
+ public:
+  Core();
+
+  std::vector<std::string> available_devices() const;
+  /// Makes the plugin library at `path` answer to `device`.
+  void register_plugin(const std::string& path, const std::string& device);
+  const Plugin& plugin(const std::string& device) const;
+
+  CompiledModel compile_model(Model model, const std::string& device = "CPU",
+                              const Config& config = {}) const;
+  CompiledModel compile_model(const std::string& path, const std::string& device = "CPU",
+                              const Config& config = {}) const;
+
+ private:
+  mutable std::mutex mutex_;
+  std::map<std::string, std::string> plugin_paths_;
+};
+
+}  // namespace decant

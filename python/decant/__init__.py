@@ -1,0 +1,24 @@
+"""Converts models to OpenVINO IR, and runs them. The interface follows `openvino`'s."""
+
+from decant._core import Error
+from decant._core import version as __version__
+from decant.model import Model, convert_model, save_model
+from decant.ports import Dimension, PartialShape, Port, Type
+from decant.runtime import CompiledModel, Core, InferRequest, Results, compile_model
+
+__all__ = [
+    "CompiledModel",
+    "Core",
+    "Dimension",
+    "Error",
+    "InferRequest",
+    "Model",
+    "PartialShape",
+    "Port",
+    "Results",
+    "Type",
+    "__version__",
+    "compile_model",
+    "convert_model",
+    "save_model",
+]

@@ -1,0 +1,160 @@
+#include <pybind11/stl.h>
+
+#include "decant/api/decant.h"
+#include "decant/ir/text.h"
+#include "decant/python/arrays.h"
+
+// The thin native half of the package. What follows OpenVINO's Python interface is in `decant/`.
+
+namespace decant::python {
+namespace {
+
+using WithoutGil = py::call_guard<py::gil_scoped_release>;
+
+/// The GIL is released while it runs, so two Python threads could otherwise enter at once.
+struct GuardedRequest {
+  explicit GuardedRequest(const CompiledModel& model) : request(model.create_infer_request()) {}
+
+  InferRequest request;
+  std::mutex mutex;
+};
+
+/// `data` is a dict by name, or a list by position.
+template <class Run>
+py::list infer(const CompiledModel& model, const py::object& data, Run run) {
+  const Ports& ports = model.inputs();
+  std::vector<py::object> viewed;
+  const auto tensor_for = [&](const Port& port, py::handle array) {
+    return with_context([&] { return to_tensor(array, port.type, viewed); }, "input '{}'",
+                        port.name);
+  };
+  Tensors tensors;
+  if (py::isinstance<py::dict>(data)) {
+    std::map<std::string, Tensor> named;
+    for (const auto& [name, array] : data.cast<py::dict>()) {
+      const Port& port = ports[find_port(ports, py::cast<std::string>(name), "input")];
+      named.emplace(port.name, tensor_for(port, array));
+    }
+    tensors = model.arrange(named);
+  } else {
+    for (const py::handle array : data) {
+      // Core reports a surplus, with the list of inputs.
+      const bool surplus = tensors.size() >= ports.size();
+      tensors.push_back(surplus ? Tensor() : tensor_for(ports[tensors.size()], array));
+    }
+  }
+  {
+    const py::gil_scoped_release released;
+    tensors = run(tensors);
+  }
+  py::list outputs;
+  for (const Tensor& tensor : tensors) {
+    outputs.append(to_python(tensor));
+  }
+  return outputs;
+}
+
+/// (lower bound, upper bound or -1, text) for each axis; None without a rank.
+py::object describe_shape(const Port& port) {
+  if (!port.type.shape.has_rank()) return py::none();
+  py::list axes;
+  for (const Dim& dim : port.type.shape.dims()) {
+    const auto [low, high] = dim.bounds();
+    axes.append(py::make_tuple(std::max<int64_t>(low, 0), high == Bounds::unbounded ? -1 : high,
+                               to_string(dim)));
+  }
+  return axes;
+}
+
+Model convert_with(const std::string& path, const std::string& input,
+                   const std::string& input_shape,
+                   const std::vector<std::pair<std::string, std::optional<std::string>>>& listed) {
+  ConvertOptions options{parse_input_flags(input, input_shape)};
+  for (const auto& [name, shape] : listed) {
+    options.inputs.push_back(
+        {name, shape ? parse_input_flags("", *shape).at(0).shape : std::nullopt});
+  }
+  return convert_model(path, options);
+}
+
+/// A message may quote bytes of a damaged file, which need not be UTF-8.
+void register_errors(py::module_& module) {
+  static const py::handle error =
+      py::exception<Error>(module, "Error", PyExc_RuntimeError).release();
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11 fixes the signature.
+  py::register_local_exception_translator([](std::exception_ptr thrown) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const Error& refusal) {
+      py::set_error(error, py::bytes(refusal.what()).attr("decode")("utf-8", "replace"));
+    }
+  });
+}
+
+void define_models(py::module_& module) {
+  py::class_<Port>(module, "Port", py::module_local())
+      .def_readonly("name", &Port::name)
+      .def_property_readonly("element",
+                             [](const Port& port) { return to_string(port.type.element); })
+      .def_property_readonly("shape", describe_shape);
+
+  py::class_<Model>(module, "Model", py::module_local())
+      .def_property_readonly("name", [](const Model& model) { return model.graph().name; })
+      .def_property_readonly("metadata", [](const Model& model) { return model.graph().metadata; })
+      .def("inputs", &Model::inputs)
+      .def("outputs", &Model::outputs)
+      .def("to_text", [](const Model& model) { return to_text(model.graph()); });
+
+  module.def("read_model", [](const std::string& path) { return read_model(path); }, WithoutGil());
+  module.def("convert_model", convert_with, WithoutGil());
+  module.def(
+      "save_model",
+      [](const Model& model, const std::string& path, bool compress_to_fp16) {
+        save_model(model, path, {compress_to_fp16});
+      },
+      WithoutGil());
+}
+
+void define_runtime(py::module_& module) {
+  py::class_<CompiledModel>(module, "CompiledModel", py::module_local())
+      .def("inputs", &CompiledModel::inputs, py::return_value_policy::copy)
+      .def("outputs", &CompiledModel::outputs, py::return_value_policy::copy)
+      .def("config", &CompiledModel::config)
+      .def("infer", [](const CompiledModel& model, const py::object& data) {
+        return infer(model, data, std::cref(model));
+      });
+
+  py::class_<GuardedRequest>(module, "InferRequest", py::module_local())
+      .def(py::init<const CompiledModel&>())
+      .def("infer", [](GuardedRequest& guarded, const py::object& data) {
+        return infer(guarded.request.model(), data, [&](const Tensors& inputs) {
+          const std::scoped_lock lock(guarded.mutex);
+          return guarded.request.infer(inputs);
+        });
+      });
+
+  using Text = const std::string&;
+  py::class_<Core>(module, "Core", py::module_local())
+      .def(py::init())
+      .def("available_devices", &Core::available_devices)
+      .def("register_plugin", &Core::register_plugin)
+      .def("compile_model",
+           py::overload_cast<Model, Text, const Config&>(&Core::compile_model, py::const_),
+           WithoutGil())
+      .def("compile_file",
+           py::overload_cast<Text, Text, const Config&>(&Core::compile_model, py::const_),
+           WithoutGil());
+}
+
+}  // namespace
+}  // namespace decant::python
+
+PYBIND11_MODULE(_core, module) {
+  using namespace decant::python;
+  module.attr("version") = decant::version();
+  module.def("dtype_of",
+             [](const std::string& name) { return dtype_of(decant::parse_element_type(name)); });
+  register_errors(module);
+  define_models(module);
+  define_runtime(module);
+}
