@@ -1,75 +1,75 @@
 #include "decant/passes/half_kernels.h"
 
 #include <Eigen/Core>
+#include <algorithm>
 #include <bit>
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "decant/passes/half_kernels.cpp"
-// These loops wait for memory, so one vector width per architecture is enough.
-#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3 | HWY_AVX3_DL)
-#include <hwy/foreach_target.h>
-#include <hwy/highway.h>
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
 
-HWY_BEFORE_NAMESPACE();
-namespace decant::HWY_NAMESPACE {
+// These do without Highway: loading its library takes a quarter of a small model's conversion.
 
-namespace hn = hwy::HWY_NAMESPACE;
+namespace decant {
+namespace {
 
 /// Magnitudes order as their bits do, and integer loops vectorize without licence to reorder.
-Magnitudes measure_run(const float* numbers, size_t count, float threshold) {
+[[gnu::always_inline]] inline Magnitudes measure_plainly(std::span<const float> numbers,
+                                                         float threshold) {
   constexpr int32_t infinity = 0x7F800000;
   const auto threshold_bits = std::bit_cast<int32_t>(threshold);
   int32_t largest = 0;
   int32_t non_zero = 0;
-  int32_t tiny = 0;
-  for (size_t i = 0; i < count; ++i) {
-    int32_t bits = 0;
-    hwy::CopyBytes<sizeof(bits)>(numbers + i, &bits);
-    bits &= 0x7FFFFFFF;
+  int32_t below_threshold = 0;
+  for (const float number : numbers) {
+    int32_t bits = std::bit_cast<int32_t>(number) & INT32_MAX;
     bits &= -static_cast<int32_t>(bits < infinity);
-    largest = bits > largest ? bits : largest;
+    largest = std::max(largest, bits);
     non_zero += static_cast<int32_t>(bits != 0);
-    tiny += static_cast<int32_t>(bits < threshold_bits);
+    below_threshold += static_cast<int32_t>(bits < threshold_bits);
   }
-  const int64_t zeros = static_cast<int64_t>(count) - non_zero;
-  return {std::bit_cast<float>(largest), non_zero, tiny - zeros};
+  const int64_t zeros = std::ssize(numbers) - non_zero;
+  return {std::bit_cast<float>(largest), non_zero, below_threshold - zeros};
 }
 
-/// Converts whole vectors, and tells how many elements that was. Highway's emulation truncates,
-/// so only targets with an instruction for it take part.
-size_t round_vectors([[maybe_unused]] const float* numbers, [[maybe_unused]] size_t count,
-                     [[maybe_unused]] uint16_t* halves) {
-  size_t done = 0;
-#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_NEON
-  const hn::ScalableTag<float> floats;
-  const hn::Rebind<hwy::float16_t, decltype(floats)> narrow;
-  const hn::Rebind<uint16_t, decltype(floats)> words;
-  for (; done + Lanes(floats) <= count; done += Lanes(floats)) {
-    StoreU(BitCast(words, DemoteTo(narrow, LoadU(floats, numbers + done))), words, halves + done);
+/// On AArch64, Eigen's conversion is one instruction.
+void round_plainly(std::span<const float> numbers, uint16_t* halves) {
+  std::ranges::transform(numbers, halves, [](float number) {
+    return Eigen::numext::bit_cast<uint16_t>(Eigen::half(number));
+  });
+}
+
+#ifdef __x86_64__
+[[gnu::target("avx2")]] Magnitudes measure_with_avx2(std::span<const float> numbers,
+                                                     float threshold) {
+  return measure_plainly(numbers, threshold);
+}
+
+/// Every processor with AVX2 has F16C.
+[[gnu::target("avx2,f16c")]] void round_with_avx2(std::span<const float> numbers, uint16_t* halves) {
+  constexpr size_t lanes = 8;
+  for (; numbers.size() >= lanes; numbers = numbers.subspan(lanes), halves += lanes) {
+    _mm_storeu_si128(reinterpret_cast<__m128i*>(halves),
+                     _mm256_cvtps_ph(_mm256_loadu_ps(numbers.data()), _MM_FROUND_TO_NEAREST_INT));
   }
+  round_plainly(numbers, halves);
+}
 #endif
-  return done;
-}
 
-}  // namespace decant::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
-
-#if HWY_ONCE
-namespace decant {
-
-HWY_EXPORT(measure_run);
-HWY_EXPORT(round_vectors);
+}  // namespace
 
 Magnitudes measure(std::span<const float> numbers, float threshold) {
-  return HWY_DYNAMIC_DISPATCH(measure_run)(numbers.data(), numbers.size(), threshold);
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2")) return measure_with_avx2(numbers, threshold);
+#endif
+  return measure_plainly(numbers, threshold);
 }
 
 void round_to_half(std::span<const float> numbers, uint16_t* halves) {
-  size_t done = HWY_DYNAMIC_DISPATCH(round_vectors)(numbers.data(), numbers.size(), halves);
-  for (; done < numbers.size(); ++done) {
-    halves[done] = Eigen::numext::bit_cast<uint16_t>(Eigen::half(numbers[done]));
-  }
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2")) return round_with_avx2(numbers, halves);
+#endif
+  round_plainly(numbers, halves);
 }
 
 }  // namespace decant
-#endif
