@@ -1,0 +1,59 @@
+// Convolutions of channels-last images, which are matrices with a row per pixel.
+#pragma once
+
+#include <span>
+
+#include "decant/backends/cpu/compute/geometry.h"
+#include "decant/backends/cpu/compute/product.h"
+
+namespace decant::cpu {
+
+struct Images {
+  ConstRows input;
+  Rows output;
+  ConstRows addend;  // optional; added before the activation
+  ConstRows gate;    // optional, for pointwise convolutions: a row of input factors per image
+};
+
+// Each group's weights have a row per tap and channel, in that order, and a column per filter.
+struct Convolution {
+  Geometry geometry;
+  std::span<const PackedWeights> groups;
+  Unary activation;
+
+  int64_t channels() const { return groups[0].depth / geometry.taps(); }
+  int64_t filters() const { return groups[0].columns; }
+  ProductSize size() const;
+};
+
+// As a product of the weights with the input's patches. The addend may be the output.
+void convolve_directly(const Machine& machine, const Convolution& convolution,
+                       const Images& images);
+
+// Whether Winograd's method applies, and is expected to be faster.
+bool prefers_winograd(const Kernels& kernels, const Convolution& convolution);
+void convolve_by_winograd(const Machine& machine, const Convolution& convolution,
+                          const Images& images);
+
+// A planar convolution with one filter per channel: its weights have a row per tap.
+struct Depthwise {
+  Geometry geometry;
+  PackedWeights weights;
+  Unary activation;
+  // Optionally, a pointwise convolution that comes first. Its wide result is made a panel at a
+  // time and used at once, so it never leaves the cache.
+  const PackedWeights* expansion = nullptr;
+  Unary expansion_activation;
+
+  double flops() const;
+};
+
+void convolve_depthwise(const Machine& machine, const Depthwise& depthwise, ConstRows input,
+                        Rows output);
+
+// The second half of a transposed convolution. `contributions` has, for each input pixel, a row
+// with the filters of every tap; each output pixel sums those that land on it.
+void sum_contributions(const Machine& machine, const Geometry& geometry, int64_t filters,
+                       ConstRows contributions, const Epilogue& epilogue, Rows output);
+
+}  // namespace decant::cpu

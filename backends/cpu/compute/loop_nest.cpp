@@ -1,0 +1,146 @@
+#include "decant/backends/cpu/compute/loop_nest.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace decant::cpu {
+namespace {
+
+template <size_t kSize>
+void copy_each(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride,
+               int64_t count) {
+  for (int64_t index = 0; index < count; ++index) {
+    std::memcpy(to + index * to_stride * kSize, from + index * from_stride * kSize, kSize);
+  }
+}
+
+void copy_row(int64_t size, const std::byte* from, int64_t from_stride, std::byte* to,
+              int64_t to_stride, int64_t count) {
+  if (from_stride == 1 && to_stride == 1) {
+    std::memcpy(to, from, count * size);
+    return;
+  }
+  const auto copy = size == 1   ? copy_each<1>
+                    : size == 2 ? copy_each<2>
+                    : size == 4 ? copy_each<4>
+                                : copy_each<8>;
+  copy(from, from_stride, to, to_stride, count);
+}
+
+}  // namespace
+
+Ints memory_order(const Ints& dims, const Ints& strides) {
+  // Axes of size 1 and broadcast axes say nothing about the order, and keep their places.
+  Ints places;
+  for (size_t axis = 0; axis < dims.size(); ++axis) {
+    if (dims[axis] != 1 && strides[axis] != 0) places.push_back(axis);
+  }
+  Ints sorted = places;
+  std::sort(sorted.begin(), sorted.end(), [&](int64_t a, int64_t b) {
+    return std::pair(std::abs(strides[b]), a) < std::pair(std::abs(strides[a]), b);
+  });
+  Ints order = iota(0, std::ssize(dims));
+  for (size_t index = 0; index < places.size(); ++index) {
+    order[places[index]] = sorted[index];
+  }
+  return order;
+}
+
+int64_t leading_offset(const Ints& dims, const Ints& strides, int64_t count, int64_t index) {
+  int64_t offset = 0;
+  for (int64_t axis = count - 1; axis >= 0 && index > 0; --axis) {
+    offset += index % dims[axis] * strides[axis];
+    index /= dims[axis];
+  }
+  return offset;
+}
+
+LoopNest::LoopNest(const Ints& dims, const std::vector<Ints>& strides) : strides_(strides.size()) {
+  for (const int64_t axis : memory_order(dims, strides[0])) {
+    if (dims[axis] == 1) continue;
+    bool merges = !dims_.empty();
+    for (size_t array = 0; merges && array < strides.size(); ++array) {
+      merges = strides_[array].back() == strides[array][axis] * dims[axis];
+    }
+    if (!merges) dims_.push_back(1);
+    dims_.back() *= dims[axis];
+    for (size_t array = 0; array < strides.size(); ++array) {
+      strides_[array].resize(dims_.size());
+      strides_[array].back() = strides[array][axis];
+    }
+  }
+  while (dims_.size() < 2) {
+    for (Ints& own : strides_) {
+      own.insert(own.begin(), dims_.empty() ? 1 : 0);
+    }
+    dims_.insert(dims_.begin(), 1);
+  }
+}
+
+int64_t LoopNest::offset(size_t array, const Patch& patch) const {
+  return leading_offset(dims_, strides_[array], std::ssize(dims_) - 2, patch.matrix) +
+         patch.row * row_stride(array) + patch.column * column_stride(array);
+}
+
+void LoopNest::take_rows_from(size_t array) {
+  const size_t rows = dims_.size() - 2;
+  const size_t axis = std::ranges::find(strides_[array], 1) - strides_[array].begin();
+  if (axis >= rows) return;
+  std::swap(dims_[axis], dims_[rows]);
+  for (Ints& own : strides_) {
+    std::swap(own[axis], own[rows]);
+  }
+}
+
+void LoopNest::for_each_patch(ThreadPool& pool, int64_t widest,
+                              FunctionRef<void(const Patch&)> visit) const {
+  const int64_t rows = dims_[dims_.size() - 2];
+  const int64_t columns = dims_.back();
+  const int64_t matrices = element_count(std::span(dims_).first(dims_.size() - 2));
+  if (matrices * rows * columns == 0) return;
+  const int64_t width = std::min(columns, widest);
+  const int64_t height = std::min(rows, kPatchSize / width);
+  const int64_t across = divide_up(columns, width);
+  const int64_t down = divide_up(rows, height);
+  pool.for_ranges(matrices * down * across, height * width, [&](Range patches) {
+    for (int64_t index = patches.begin; index < patches.end; ++index) {
+      const int64_t row = index / across % down * height;
+      const int64_t column = index % across * width;
+      visit({index / across / down,
+             row,
+             column,
+             {std::min(height, rows - row), std::min(width, columns - column)}});
+    }
+  });
+}
+
+StridedCopy::StridedCopy(const Ints& dims, const Ints& to_strides, const Ints& from_strides,
+                         size_t size)
+    : nest_(dims, {to_strides, from_strides}), size_(static_cast<int64_t>(size)) {
+  nest_.take_rows_from(1);
+}
+
+void StridedCopy::run(const Machine& machine, const std::byte* from, std::byte* to) const {
+  constexpr int64_t kTransposedWidth = 32;
+  const bool uses_kernels = size_ == sizeof(float) && nest_.column_stride(0) == 1;
+  const bool copies_rows = uses_kernels && nest_.column_stride(1) == 1;
+  const bool transposes = uses_kernels && !copies_rows && nest_.row_stride(1) == 1;
+  const int64_t widest = transposes ? kTransposedWidth : LoopNest::kPatchSize;
+  nest_.for_each_patch(machine.pool, widest, [&](const LoopNest::Patch& patch) {
+    const std::byte* source = from + nest_.offset(1, patch) * size_;
+    std::byte* target = to + nest_.offset(0, patch) * size_;
+    const auto [rows, columns] = patch.extent;
+    const auto* floats = reinterpret_cast<const float*>(source);
+    const Rows out{reinterpret_cast<float*>(target), nest_.row_stride(0)};
+    if (copies_rows) return machine.kernels.copy({floats, nest_.row_stride(1)}, out, patch.extent);
+    if (transposes) {
+      return machine.kernels.transpose({floats, nest_.column_stride(1)}, out, {columns, rows});
+    }
+    for (int64_t row = 0; row < rows; ++row) {
+      copy_row(size_, source + row * nest_.row_stride(1) * size_, nest_.column_stride(1),
+               target + row * nest_.row_stride(0) * size_, nest_.column_stride(0), columns);
+    }
+  });
+}
+
+}  // namespace decant::cpu

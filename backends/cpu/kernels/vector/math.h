@@ -1,0 +1,159 @@
+// Transcendental functions. The polynomials are minimax fits, with the error stated beside each.
+#pragma once
+
+#include <numbers>
+
+#include "decant/backends/cpu/kernels/vector/simd.h"
+
+namespace decant::cpu::DECANT_ISA {
+
+// Several vectors that go through each operation together. A polynomial is one long chain of
+// dependent instructions, and a core looks too short a way ahead to overlap such chains itself.
+struct Bundle {
+  static constexpr int kSize = 4;
+  static constexpr int64_t kFloats = kSize * kLanes;
+
+  Bundle() = default;
+  Bundle(float value) : parts{splat(value), splat(value), splat(value), splat(value)} {}
+
+  Vector parts[kSize];
+};
+
+template <typename Function, typename... Bundles>
+HWY_INLINE Bundle each(Function function, const Bundles&... operands) {
+  Bundle result;
+  DECANT_UNROLL
+  for (int i = 0; i < Bundle::kSize; ++i) {
+    result.parts[i] = function(operands.parts[i]...);
+  }
+  return result;
+}
+
+HWY_INLINE Bundle operator+(const Bundle& a, const Bundle& b) {
+  return each([](Vector x, Vector y) { return x + y; }, a, b);
+}
+HWY_INLINE Bundle operator-(const Bundle& a, const Bundle& b) {
+  return each([](Vector x, Vector y) { return x - y; }, a, b);
+}
+HWY_INLINE Bundle operator*(const Bundle& a, const Bundle& b) {
+  return each([](Vector x, Vector y) { return x * y; }, a, b);
+}
+HWY_INLINE Bundle operator/(const Bundle& a, const Bundle& b) {
+  return each([](Vector x, Vector y) { return x / y; }, a, b);
+}
+HWY_INLINE Bundle multiply_add(const Bundle& a, const Bundle& b, const Bundle& c) {
+  return each([](Vector x, Vector y, Vector z) { return hn::MulAdd(x, y, z); }, a, b, c);
+}
+HWY_INLINE Bundle abs(const Bundle& a) {
+  return each([](Vector x) { return hn::Abs(x); }, a);
+}
+HWY_INLINE Bundle with_sign_of(const Bundle& sign, const Bundle& magnitude) {
+  return each([](Vector s, Vector m) { return hn::CopySign(m, s); }, sign, magnitude);
+}
+HWY_INLINE Bundle at_least(const Bundle& a, float bound) {
+  return each([=](Vector x) { return at_least(x, splat(bound)); }, a);
+}
+HWY_INLINE Bundle clamp(const Bundle& a, float low, float high) {
+  return each([=](Vector x) { return at_most(x, splat(high)); }, at_least(a, low));
+}
+
+// a < bound ? below : otherwise
+HWY_INLINE Bundle if_below(const Bundle& a, float bound, const Bundle& below,
+                           const Bundle& otherwise) {
+  return each([=](Vector x, Vector y, Vector z) { return hn::IfThenElse(x < splat(bound), y, z); },
+              a, below, otherwise);
+}
+
+// The coefficients start with the constant term.
+template <typename... Higher>
+HWY_INLINE Bundle polynomial(const Bundle& x, float constant, Higher... higher) {
+  if constexpr (sizeof...(higher) == 0) {
+    return constant;
+  } else {
+    return multiply_add(polynomial(x, higher...), x, constant);
+  }
+}
+
+// Adding this rounds a float to an integer n, and leaves n's biased exponent in the low bits.
+inline constexpr float kRounder = 0x1.8p23f + 127;
+
+// 2^n from n + kRounder: zero for n = -127 and infinity for n = 128.
+HWY_INLINE Bundle power_of_two(const Bundle& rounded) {
+  const hn::RebindToSigned<Floats> integers;
+  return each(
+      [=](Vector x) { return hn::BitCast(Floats(), hn::ShiftLeft<23>(hn::BitCast(integers, x))); },
+      rounded);
+}
+
+// 2^x for x <= 128, within 2e-7. Results below the normal range become zero.
+HWY_INLINE Bundle exp2(const Bundle& unbounded) {
+  const Bundle x = at_least(unbounded, -127.0f);
+  const Bundle rounded = x + kRounder;
+  const Bundle fraction = x - (rounded - kRounder);
+  return power_of_two(rounded) * polynomial(fraction, 1.0f, 0.693147004f, 0.240222424f,
+                                            0.0555073358f, 0.00967151299f, 0.00132647273f);
+}
+
+// 1 + e^(scale * x), the denominator of the logistic function.
+HWY_INLINE Bundle one_plus_exp(const Bundle& x, float scale) {
+  const Bundle exponent = x * (scale * std::numbers::log2e_v<float>);
+  return exp2(each([](Vector v) { return at_most(v, splat(128.0f)); }, exponent)) + 1.0f;
+}
+
+// e^x - 1 for |x| <= ln(2) / 2, within 2e-9.
+HWY_INLINE Bundle small_expm1(const Bundle& x) {
+  return x * polynomial(x, 1.0f, 0.49999994f, 0.166664317f, 0.0416680016f, 0.00837416202f,
+                        0.00138436467f);
+}
+
+// e^x to the last bit or two over the whole range, subnormal results included.
+HWY_INLINE Bundle exp(const Bundle& unbounded) {
+  constexpr float kLn2High = 0x1.62e4p-1f;  // short, so that its multiples are exact
+  constexpr float kLn2Low = static_cast<float>(std::numbers::ln2 - kLn2High);
+  const Bundle x = clamp(unbounded, -105.0f, 89.0f);
+  const Bundle n = multiply_add(x, std::numbers::log2e_v<float>, kRounder) - kRounder;
+  const Bundle rest = multiply_add(n, -kLn2Low, multiply_add(n, -kLn2High, x));
+  // 2^n itself may lie outside the normal range, but its two halves do not.
+  const Bundle half = multiply_add(n, 0.5f, kRounder);
+  const Bundle other_half = n - (half - kRounder) + kRounder;
+  return (small_expm1(rest) + 1.0f) * power_of_two(half) * power_of_two(other_half);
+}
+
+// The chance that a standard normal variable exceeds x >= 0, within 1e-7.
+HWY_INLINE Bundle normal_tail(const Bundle& x) {
+  return exp2(polynomial(x, -1.0f, -1.15111017f, -0.459153861f, -0.0526869074f, 0.00736480905f,
+                         -0.000380153593f, -8.27407857e-05f, 1.74505822e-05f, -1.02103968e-06f));
+}
+
+HWY_INLINE Bundle gelu_erf(const Bundle& x) {
+  const Bundle tail = normal_tail(abs(x));
+  return x * if_below(x, 0.0f, tail, 1.0f - tail);
+}
+
+HWY_INLINE Bundle gelu_tanh(const Bundle& x) {
+  constexpr float kSqrtTwoOverPi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+  return x / one_plus_exp(x * multiply_add(x * x, 0.044715f, 1.0f), -2 * kSqrtTwoOverPi);
+}
+
+HWY_INLINE Bundle erf(const Bundle& x) {
+  const Bundle far = multiply_add(normal_tail(abs(x) * std::numbers::sqrt2_v<float>), -2.0f, 1.0f);
+  const Bundle near = x * polynomial(x * x, 1.12837911f, -0.376119673f, 0.112740658f, -0.026369581f,
+                                     0.00416707667f);
+  return if_below(abs(x), 0.75f, near, with_sign_of(x, far));
+}
+
+HWY_INLINE Bundle tanh(const Bundle& x) {
+  const Bundle far = 1.0f - 2.0f / one_plus_exp(abs(x), 2.0f);
+  const Bundle near =
+      x * polynomial(x * x, 1.0f, -0.333329588f, 0.133209422f, -0.0526841395f, 0.0164587516f);
+  return if_below(abs(x), 0.55f, near, with_sign_of(x, far));
+}
+
+HWY_INLINE Bundle hard_sigmoid(const Bundle& x) { return clamp(x + 3.0f, 0, 6) * (1.0f / 6); }
+
+HWY_INLINE Bundle elu(const Bundle& x, float alpha) {
+  const Bundle expm1 = if_below(x, -0.34f, exp(x) - 1.0f, small_expm1(x));
+  return if_below(x, 0.0f, expm1 * alpha, x);
+}
+
+}  // namespace decant::cpu::DECANT_ISA

@@ -1,0 +1,198 @@
+// Reductions, and the normalizations that are built from them.
+#include <cmath>
+
+#include "decant/backends/cpu/kernels/vector/math.h"
+
+namespace decant::cpu::DECANT_ISA {
+namespace {
+
+// Long sums are added up in pieces of this many terms, to keep rounding errors from piling up.
+constexpr int64_t kPiece = 256;
+
+struct Sum {
+  static constexpr float kNeutral = 0;
+  static Vector combine(Vector a, Vector b) { return a + b; }
+  static float across(Vector a) { return sum_of_lanes(a); }
+};
+
+struct Maximum {
+  static constexpr float kNeutral = -kInfinity;
+  static Vector combine(Vector a, Vector b) { return maximum(a, b); }
+  static float across(Vector a) {
+    return hn::AllTrue(Floats(), a == a) ? hn::GetLane(hn::MaxOfLanes(Floats(), a)) : NAN;
+  }
+};
+
+struct Minimum {
+  static constexpr float kNeutral = kInfinity;
+  static Vector combine(Vector a, Vector b) { return minimum(a, b); }
+  static float across(Vector a) { return -Maximum::across(hn::Neg(a)); }
+};
+
+// For softmax, where a NaN reaches the whole row by way of the sum.
+struct MaximumOfNumbers : Maximum {
+  static Vector combine(Vector a, Vector b) { return at_least(a, b); }
+};
+
+template <typename Function>
+void with_reducer(Reduction reduction, const Function& function) {
+  if (reduction == Reduction::sum) return function(Sum());
+  if (reduction == Reduction::maximum) return function(Maximum());
+  function(Minimum());
+}
+
+template <typename Reducer, typename Term>
+HWY_INLINE float reduce_row(const float* row, int64_t count, const Term& term) {
+  const Vector neutral = splat(Reducer::kNeutral);
+  Vector total = neutral;
+  int64_t at = 0;
+  while (at + Bundle::kFloats <= count) {
+    Bundle piece = Reducer::kNeutral;
+    const int64_t end = std::min(count, at + kPiece * Bundle::kFloats);
+    for (; at + Bundle::kFloats <= end; at += Bundle::kFloats) {
+      DECANT_UNROLL
+      for (int i = 0; i < Bundle::kSize; ++i) {
+        piece.parts[i] = Reducer::combine(piece.parts[i], term(load(row + at + i * kLanes)));
+      }
+    }
+    const Vector* parts = piece.parts;
+    total = Reducer::combine(total, Reducer::combine(Reducer::combine(parts[0], parts[1]),
+                                                     Reducer::combine(parts[2], parts[3])));
+  }
+  for (; at < count; at += kLanes) {
+    const auto valid = hn::FirstN(Floats(), std::min(kLanes, count - at));
+    total =
+        Reducer::combine(total, hn::IfThenElse(valid, term(load(row + at, count - at)), neutral));
+  }
+  return Reducer::across(total);
+}
+
+template <typename Reducer>
+HWY_INLINE float reduce_row(const float* row, int64_t count) {
+  return reduce_row<Reducer>(row, count, [](Vector x) { return x; });
+}
+
+// Reduces `kVectors` vectors of columns, of which the last may be short.
+template <typename Reducer, int kVectors>
+HWY_INLINE void reduce_columns(const Box& box, int64_t column, int64_t last_count, float scale,
+                               float* out) {
+  const auto count = [&](int vector) { return vector == kVectors - 1 ? last_count : kLanes; };
+  Vector totals[kVectors];
+  std::fill_n(totals, kVectors, splat(Reducer::kNeutral));
+  for (int64_t z = 0; z < box.sizes[0]; ++z) {
+    for (int64_t y = 0; y < box.sizes[1]; ++y) {
+      const float* line = box.data + z * box.strides[0] + y * box.strides[1] + column;
+      for (int64_t first = 0; first < box.sizes[2]; first += kPiece) {
+        Vector piece[kVectors];
+        std::fill_n(piece, kVectors, splat(Reducer::kNeutral));
+        for (int64_t x = first; x < std::min(box.sizes[2], first + kPiece); ++x) {
+          DECANT_UNROLL
+          for (int i = 0; i < kVectors; ++i) {
+            const float* from = line + x * box.strides[2] + i * kLanes;
+            piece[i] = Reducer::combine(piece[i], load(from, count(i)));
+          }
+        }
+        DECANT_UNROLL
+        for (int i = 0; i < kVectors; ++i) {
+          totals[i] = Reducer::combine(totals[i], piece[i]);
+        }
+      }
+    }
+  }
+  DECANT_UNROLL
+  for (int i = 0; i < kVectors; ++i) {
+    store(totals[i] * splat(scale), out + column + i * kLanes, count(i));
+  }
+}
+
+// Writes e^(x - peak) for at most a bundle of numbers, and returns their partial sums.
+HWY_INLINE Vector exponentiate(const float* in, float peak, float* out, int64_t count) {
+  Bundle values = -kInfinity;
+  DECANT_UNROLL
+  for (int i = 0; i < Bundle::kSize; ++i) {
+    const int64_t at = i * kLanes;
+    if (at < count) values.parts[i] = load_or(splat(-kInfinity), in + at, count - at);
+  }
+  values = exp2((values - peak) * std::numbers::log2e_v<float>);
+  DECANT_UNROLL
+  for (int i = 0; i < Bundle::kSize; ++i) {
+    const int64_t at = i * kLanes;
+    if (at < count) store(values.parts[i], out + at, count - at);
+  }
+  return (values.parts[0] + values.parts[1]) + (values.parts[2] + values.parts[3]);
+}
+
+}  // namespace
+
+void reduce_rows(Reduction reduction, ConstRows in, Extent extent, float scale, float* out) {
+  with_reducer(reduction, [&]<typename Reducer>(Reducer) {
+    for (int64_t row = 0; row < extent.rows; ++row) {
+      out[row] = reduce_row<Reducer>(in.row(row), extent.columns) * scale;
+    }
+  });
+}
+
+void reduce_box(Reduction reduction, const Box& box, float scale, float* out) {
+  with_reducer(reduction, [&]<typename Reducer>(Reducer) {
+    int64_t column = 0;
+    for (; column + Bundle::kFloats <= box.columns; column += Bundle::kFloats) {
+      reduce_columns<Reducer, Bundle::kSize>(box, column, kLanes, scale, out);
+    }
+    for (; column < box.columns; column += kLanes) {
+      reduce_columns<Reducer, 1>(box, column, box.columns - column, scale, out);
+    }
+  });
+}
+
+void normalize(const Normalization& normalization, ConstRows in, Rows out, Extent extent) {
+  // The statistics of several rows come first, so that their latencies overlap.
+  constexpr int64_t kGroup = 4;
+  const auto [inner_epsilon, outer_epsilon, scale, shift] = normalization;
+  const int64_t columns = extent.columns;
+  for (int64_t first = 0; first < extent.rows; first += kGroup) {
+    const int64_t rows = std::min(kGroup, extent.rows - first);
+    float means[kGroup];
+    float factors[kGroup];
+    for (int64_t row = 0; row < rows; ++row) {
+      means[row] = reduce_row<Sum>(in.row(first + row), columns) / columns;
+    }
+    for (int64_t row = 0; row < rows; ++row) {
+      const Vector mean = splat(means[row]);
+      const float squares = reduce_row<Sum>(in.row(first + row), columns,
+                                            [&](Vector x) { return (x - mean) * (x - mean); });
+      factors[row] = 1 / (std::sqrt(squares / columns + inner_epsilon) + outer_epsilon);
+    }
+    for (int64_t row = 0; row < rows; ++row) {
+      const Vector mean = splat(means[row]);
+      const Vector factor = splat(factors[row]);
+      for (int64_t at = 0; at < columns; at += kLanes) {
+        const int64_t count = columns - at;
+        Vector value = (load(in.row(first + row) + at, count) - mean) * factor;
+        if (scale) value *= load(scale + at, count);
+        if (shift) value += load(shift + at, count);
+        store(value, out.row(first + row) + at, count);
+      }
+    }
+  }
+}
+
+HWY_FLATTEN void softmax(ConstRows in, Rows out, Extent extent) {
+  const int64_t columns = extent.columns;
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    const float* from = in.row(row);
+    float* to = out.row(row);
+    const float peak = reduce_row<MaximumOfNumbers>(from, columns);
+    Vector total = splat(0);
+    int64_t at = 0;
+    for (; at + Bundle::kFloats <= columns; at += Bundle::kFloats) {
+      total += exponentiate(from + at, peak, to + at, Bundle::kFloats);
+    }
+    if (at < columns) total += exponentiate(from + at, peak, to + at, columns - at);
+    const Vector factor = splat(1 / sum_of_lanes(total));
+    for (at = 0; at < columns; at += kLanes) {
+      store(load(to + at, columns - at) * factor, to + at, columns - at);
+    }
+  }
+}
+
+}  // namespace decant::cpu::DECANT_ISA

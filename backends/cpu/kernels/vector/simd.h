@@ -1,0 +1,106 @@
+// The vector vocabulary of the kernels. This folder is compiled once per instruction set, which
+// DECANT_ISA names. It uses no standard containers: the linker keeps one copy of an inline
+// function, and a copy with wide instructions must never reach code that runs everywhere.
+#pragma once
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+
+#include "decant/backends/cpu/kernels/kernels.h"
+#include "decant/backends/cpu/system/range.h"
+
+#define DECANT_UNROLL _Pragma("GCC unroll 32")
+
+namespace decant::cpu::DECANT_ISA {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Floats = hn::ScalableTag<float>;
+using Vector = hn::Vec<Floats>;
+
+inline constexpr int64_t kLanes = hn::MaxLanes(Floats());
+inline constexpr int kRegisters = HWY_ARCH_ARM || kLanes == 16 ? 32 : 16;
+// The tile's sums take three quarters of the registers, which leaves room for its operands.
+inline constexpr int kTileVectors = kRegisters * 3 / 4 / kTileRows;
+inline constexpr int64_t kPanelWidth = kTileVectors * kLanes;
+inline constexpr int64_t kLineFloats = 16;
+inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+HWY_INLINE Vector splat(float value) { return hn::Set(Floats(), value); }
+HWY_INLINE Vector load(const float* from) { return hn::LoadU(Floats(), from); }
+HWY_INLINE void store(Vector value, float* to) { hn::StoreU(value, Floats(), to); }
+HWY_INLINE float sum_of_lanes(Vector value) { return hn::GetLane(hn::SumOfLanes(Floats(), value)); }
+
+// Loads at most `count` numbers. Other lanes are zero.
+HWY_INLINE Vector load(const float* from, int64_t count) {
+  if (HWY_LIKELY(count >= kLanes)) return load(from);
+  if constexpr (kLanes > 4) return hn::MaskedLoad(hn::FirstN(Floats(), count), Floats(), from);
+  const float lanes[kLanes] = {from[0], count > 1 ? from[1] : 0, count > 2 ? from[2] : 0};
+  return load(lanes);
+}
+
+// Loads at most `count` numbers. Other lanes come from `filler`.
+HWY_INLINE Vector load_or(Vector filler, const float* from, int64_t count) {
+  if (HWY_LIKELY(count >= kLanes)) return load(from);
+  return hn::IfThenElse(hn::FirstN(Floats(), count), load(from, count), filler);
+}
+
+// Stores at most `count` numbers.
+HWY_INLINE void store(Vector value, float* to, int64_t count) {
+  if (HWY_LIKELY(count >= kLanes)) return store(value, to);
+  if constexpr (kLanes > 4)
+    return hn::BlendedStore(value, hn::FirstN(Floats(), count), Floats(), to);
+  float lanes[kLanes];
+  store(value, lanes);
+  to[0] = lanes[0];
+  if (count > 1) to[1] = lanes[1];
+  if (count > 2) to[2] = lanes[2];
+}
+
+// These two keep a NaN in `value`. On x86, min and max return their second operand for a NaN.
+HWY_INLINE Vector at_least(Vector value, Vector bound) {
+  if constexpr (HWY_ARCH_X86) return hn::Max(bound, value);
+  return hn::IfThenElse(value < bound, bound, value);
+}
+
+HWY_INLINE Vector at_most(Vector value, Vector bound) {
+  if constexpr (HWY_ARCH_X86) return hn::Min(bound, value);
+  return hn::IfThenElse(value > bound, bound, value);
+}
+
+// These two give NaN if either operand is NaN.
+HWY_INLINE Vector maximum(Vector a, Vector b) { return hn::IfThenElse(b == b, at_least(a, b), b); }
+HWY_INLINE Vector minimum(Vector a, Vector b) { return hn::IfThenElse(b == b, at_most(a, b), b); }
+
+// The part of an activation that costs too little to deserve a pass of its own.
+struct Bounds {
+  explicit Bounds(const Unary& activation)
+      : low(activation.kind == UnaryKind::clamp ? activation.alpha : -kInfinity),
+        high(activation.kind == UnaryKind::clamp ? activation.beta : kInfinity),
+        suffice(activation.kind == UnaryKind::clamp || activation.kind == UnaryKind::identity) {}
+
+  Vector apply(Vector value) const { return at_most(at_least(value, splat(low)), splat(high)); }
+
+  float low;
+  float high;
+  bool suffice;
+};
+
+void multiply(const Product& product);
+void multiply_transposed(const Product& product);
+bool winograd(const WinogradBlock& block);
+void depthwise(const DepthwiseBlock& block);
+void unary(const Unary& function, ConstRows in, Rows out, Extent extent);
+void binary(Binary operation, const Operand& left, const Operand& right, Rows out, Extent extent);
+void copy(ConstRows in, Rows out, Extent extent);
+void transpose(ConstRows in, Rows out, Extent extent);
+void normalize(const Normalization& normalization, ConstRows in, Rows out, Extent extent);
+void hide(Strided<const uint8_t> keep, Rows scores, Extent extent);
+void softmax(ConstRows in, Rows out, Extent extent);
+void reduce_rows(Reduction reduction, ConstRows in, Extent extent, float scale, float* out);
+void reduce_box(Reduction reduction, const Box& box, float scale, float* out);
+
+}  // namespace decant::cpu::DECANT_ISA

@@ -1,0 +1,28 @@
+// Chains of f32 elementwise nodes, which run as one pass over memory.
+#pragma once
+
+#include "decant/backends/cpu/lowering/lowering.h"
+
+namespace decant::cpu {
+
+// Combines the running value with the chain's next operand, if it is binary, and then maps it.
+struct Instruction {
+  std::optional<Binary> binary;
+  bool operand_first = false;
+  Unary unary;
+};
+
+// A node as the instruction that it applies to one of its inputs.
+struct Link {
+  const Node* node;
+  Instruction instruction;
+  Value* operand = nullptr;
+};
+
+// The link that is the only reader of `value`.
+std::optional<Link> next_link(const Lowering& lowering, const Value* value);
+
+// `inputs` are the first value and then the operands. They broadcast.
+View plan_chain(Planner& planner, const std::vector<Instruction>& chain, const Views& inputs);
+
+}  // namespace decant::cpu

@@ -1,0 +1,124 @@
+#include "decant/backends/cpu/lowering/lowering.h"
+
+#include <algorithm>
+
+#include "decant/ir/ops/io.h"
+#include "decant/ir/ops/shapes.h"
+
+namespace decant::cpu {
+namespace {
+
+constexpr std::array kFusers = {fuse_convolution, fuse_deconvolution, fuse_weighted_product,
+                                fuse_normalization, fuse_elementwise};
+constexpr std::array kRuleFinders = {movement_rule, elementwise_rule, product_rule, reduction_rule};
+
+// Whether there is nothing to compute for a node.
+bool is_given(const Node& node) {
+  if (node.is(ops::Parameter) || node.is(ops::Result)) return true;
+  return !node.outputs().empty() && std::ranges::all_of(node.outputs(), &Value::constant);
+}
+
+std::string name_of(const Node& node) {
+  return node.name.empty() ? std::string(node.op().name) : node.name;
+}
+
+}  // namespace
+
+Lowering::Lowering(const Graph& graph, const Machine& machine)
+    : graph_(graph),
+      machine_(machine),
+      weights_(machine.kernels),
+      positions_(graph.id_limit()),
+      taken_(graph.id_limit()),
+      from_shapes_(graph.id_limit()),
+      operations_(graph.nodes().size()) {
+  size_t position = 0;
+  for (const Node& node : graph.nodes()) {
+    positions_[node.id()] = position++;
+    taken_[node.id()] = is_given(node);
+    from_shapes_[node.id()] =
+        node.is(ops::ShapeOf) ||
+        (!node.is(ops::Parameter) && std::ranges::all_of(node.inputs(), [&](const Value* input) {
+          return follows_from_shapes(input);
+        }));
+  }
+}
+
+const Node* Lowering::sole_user(const Value* value) const {
+  if (value->uses().size() != 1) return nullptr;
+  const Node* user = value->uses()[0].node;
+  return is_taken(*user) ? nullptr : user;
+}
+
+ValueIds Lowering::ids(const Values& values) {
+  ValueIds result;
+  for (const Value* value : values) {
+    const auto [entry, is_new] = ids_.try_emplace(value, static_cast<ValueId>(ids_.size()));
+    result.push_back(entry->second);
+    if (!is_new) continue;
+    ProgramValue& declared = program_.values.emplace_back();
+    if (value->constant() && is_given(*value->producer())) {
+      declared.constant = std::make_shared<Known>(weights_.load(*value->constant()));
+    }
+  }
+  return result;
+}
+
+void Lowering::add(Fusion fusion, bool early) {
+  size_t position = positions_[fusion.nodes.front()->id()];
+  for (const Node* node : fusion.nodes) {
+    taken_[node->id()] = true;
+    if (!early) position = std::max(position, positions_[node->id()]);
+  }
+  operations_[position] = {.name = name_of(*fusion.nodes.front()),
+                           .inputs = ids(fusion.inputs),
+                           .outputs = ids(fusion.outputs),
+                           .fused = std::move(fusion.plan)};
+}
+
+void Lowering::add_alone(const Node& node) {
+  Operation operation{.name = name_of(node),
+                      .inputs = ids(node.inputs()),
+                      .outputs = ids(node.outputs()),
+                      .op = &node.op(),
+                      .attrs = node.attrs()};
+  for (const auto find_rule : kRuleFinders) {
+    if (!operation.rule) operation.rule = find_rule(node);
+  }
+  taken_[node.id()] = true;
+  operations_[positions_[node.id()]] = std::move(operation);
+}
+
+Program Lowering::finish() && {
+  for (const Node* parameter : graph_.parameters()) {
+    program_.parameters.push_back(ids(parameter->outputs())[0]);
+  }
+  for (const Node& node : graph_.nodes()) {
+    if (is_taken(node)) continue;
+    // Arithmetic on shapes stays node by node, so that planning can do it.
+    const bool fusable =
+        !from_shapes_[node.id()] && !node.outputs().empty() && is_f32(node.output());
+    if (!fusable || std::ranges::none_of(kFusers, [&](auto fuse) { return fuse(*this, node); })) {
+      add_alone(node);
+    }
+  }
+  for (std::optional<Operation>& operation : operations_) {
+    if (!operation) continue;
+    for (const ValueId input : operation->inputs) {
+      program_.values[input].last_use = program_.operations.size();
+    }
+    program_.operations.push_back(std::move(*operation));
+  }
+  for (const Node* result : graph_.results()) {
+    program_.results.push_back(ids(result->inputs())[0]);
+    program_.values[program_.results.back()].last_use = program_.operations.size();
+  }
+  program_.weights = weights_.fill(machine_.pool);
+  return std::move(program_);
+}
+
+Program lower(const Graph& graph, const Machine& machine) {
+  return Lowering(graph, machine).finish();
+}
+
+}  // namespace decant::cpu

@@ -1,0 +1,76 @@
+// From a graph to a program: which nodes run as one, and with which kernels.
+#pragma once
+
+#include <unordered_map>
+
+#include "decant/backends/cpu/lowering/weight_store.h"
+#include "decant/backends/cpu/plan/planner.h"
+#include "decant/ir/graph.h"
+
+namespace decant::cpu {
+
+// The program keeps nothing of the graph, and reads no file.
+Program lower(const Graph& graph, const Machine& machine);
+
+// Nodes that become one operation.
+struct Fusion {
+  std::vector<const Node*> nodes;
+  Values inputs;
+  Values outputs;
+  FusedPlan plan;
+};
+
+class Lowering {
+ public:
+  Lowering(const Graph& graph, const Machine& machine);
+
+  const Kernels& kernels() const { return machine_.kernels; }
+  WeightStore& weights() { return weights_; }
+
+  bool is_taken(const Node& node) const { return taken_[node.id()]; }
+  // The only reader of a value, if it is not yet part of an operation.
+  const Node* sole_user(const Value* value) const;
+  // Whether a value follows from constants and shapes alone.
+  bool follows_from_shapes(const Value* value) const {
+    return from_shapes_[value->producer()->id()];
+  }
+
+  // The operation runs where the last of its nodes stood, so all their inputs are ready. One that
+  // reads only what its first node reads may run `early`, where that stood.
+  void add(Fusion fusion, bool early = false);
+
+  Program finish() &&;
+
+ private:
+  void add_alone(const Node& node);
+  ValueIds ids(const Values& values);
+
+  const Graph& graph_;
+  const Machine& machine_;
+  WeightStore weights_;
+  Program program_;
+  std::unordered_map<const Value*, ValueId> ids_;
+  // By node.
+  std::vector<size_t> positions_;
+  std::vector<bool> taken_;
+  std::vector<bool> from_shapes_;
+  // By position.
+  std::vector<std::optional<Operation>> operations_;
+};
+
+// Each of these adds an operation that starts at the node, or returns false.
+bool fuse_convolution(Lowering& lowering, const Node& node);
+bool fuse_deconvolution(Lowering& lowering, const Node& node);
+bool fuse_weighted_product(Lowering& lowering, const Node& node);
+bool fuse_normalization(Lowering& lowering, const Node& node);
+bool fuse_elementwise(Lowering& lowering, const Node& node);
+
+// Each of these gives the rule for a node of its family, or an empty one.
+Rule movement_rule(const Node& node);
+Rule elementwise_rule(const Node& node);
+Rule product_rule(const Node& node);
+Rule reduction_rule(const Node& node);
+
+inline bool is_f32(const Value* value) { return value->element() == ElementType::f32; }
+
+}  // namespace decant::cpu
