@@ -37,5 +37,6 @@ endif()
 
 if(DECANT_BUILD_TESTS)
   enable_testing()
+  add_subdirectory(samples)
   add_subdirectory(tests)
 endif()

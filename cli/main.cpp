@@ -11,10 +11,25 @@ enum ExitCode { done = 0, bad_model = 1, bad_usage = 2 };
 /// A flag that stands alone or, as in mo, takes true or false in any letter case.
 void add_switch(CLI::App* command, const std::string& name, bool& target, const std::string& help) {
   const auto assign = [&target](const std::string& word) { target = parse_bool(word); };
-  command->add_option_function<std::string>(name, assign, help)
-      ->expected(0, 1)
-      ->default_str("true")
-      ->check(CLI::IsMember({"true", "false"}, CLI::ignore_case));
+  command->add_flag(name, help)
+      ->check(CLI::IsMember({"true", "false"}, CLI::ignore_case))
+      ->each(assign);
+}
+
+/// CLI11 reads a switch's value only after '=', so that a switch may precede the model's name.
+/// Gives the arguments last first, as CLI11 takes them.
+std::vector<std::string> join_switch_values(std::span<char*> given) {
+  std::vector<std::string> arguments;
+  for (const std::string argument : given) {
+    const bool is_truth = lower_case(argument) == "true" || lower_case(argument) == "false";
+    if (is_truth && !arguments.empty() && arguments.back().starts_with("--") &&
+        arguments.back().find('=') == std::string::npos) {
+      arguments.back() += "=" + argument;
+    } else {
+      arguments.push_back(argument);
+    }
+  }
+  return {arguments.rbegin(), arguments.rend()};
 }
 
 void add_convert(CLI::App& app, ConvertFlags& flags) {
@@ -77,7 +92,7 @@ ExitCode execute(int argc, char** argv) {
   add_bench(app, bench_flags);
   app.add_subcommand("devices", "List the devices and their properties")->callback(list_devices);
   try {
-    app.parse(argc, argv);
+    app.parse(join_switch_values(std::span(argv, argc).subspan(1)));
     return done;
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? done : bad_usage;

@@ -1,2 +1,5 @@
 find_package(GTest REQUIRED)
+include(GoogleTest)
+
+add_subdirectory(core)
 add_subdirectory(cpu)
