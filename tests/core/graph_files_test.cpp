@@ -7,6 +7,7 @@
 //
 // Every graph must also survive printing, and give the same numbers after each pass.
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <random>
