@@ -360,7 +360,7 @@ std::string to_string(const Dim& dim) {
     text += join(factors, "*");
   }
   if (dim.constant_ != 0) text += concat("{:+}", dim.constant_);
-  if (text.find('?') == std::string::npos) return text;
+  if (text.find('?') == std::string::npos && text.find("..") == std::string::npos) return text;
 
   // An expression over nameless symbols means nothing to a reader; its bounds do.
   const Bounds bounds = dim.bounds();

@@ -131,8 +131,9 @@ void deconvolve(const Evaluation& run, Form form) {
   run.store(result);
 }
 
-template <Form form>
+template <bool grouped, bool transposed>
 const OpDef& convolution(std::string_view name) {
+  static constexpr Form form{grouped, transposed};
   std::vector<AttrSpec> attrs = Window::backend_attrs({{attr::dilations, {}}});
   if (form.transposed) attrs.emplace_back(attr::output_padding, Ints{});
   return define({
@@ -148,11 +149,9 @@ const OpDef& convolution(std::string_view name) {
 
 }  // namespace
 
-const OpDef& Convolution = convolution<Form{}>("Convolution");
-const OpDef& GroupConvolution = convolution<Form{.grouped = true}>("GroupConvolution");
-const OpDef& ConvolutionBackpropData =
-    convolution<Form{.transposed = true}>("ConvolutionBackpropData");
-const OpDef& GroupConvolutionBackpropData =
-    convolution<Form{.grouped = true, .transposed = true}>("GroupConvolutionBackpropData");
+const OpDef& Convolution = convolution<false, false>("Convolution");
+const OpDef& GroupConvolution = convolution<true, false>("GroupConvolution");
+const OpDef& ConvolutionBackpropData = convolution<false, true>("ConvolutionBackpropData");
+const OpDef& GroupConvolutionBackpropData = convolution<true, true>("GroupConvolutionBackpropData");
 
 }  // namespace decant::ops

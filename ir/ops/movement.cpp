@@ -17,7 +17,7 @@ SliceRange resolve_slice(const Dim& size, const Dim& start, const Dim& stop, int
   const auto place = [&](const Dim& bound, const Dim& lowest, const Dim& highest) {
     const std::optional<bool> from_back = is_less(bound, 0);
     if (!from_back) return Dim::any_integer();
-    if (is_less(bound, far) == false) return highest;
+    if (is_less(bound, far) == false || (*from_back && bound + size == highest)) return highest;
     if (is_less(bound, -far) == true) return min(lowest, highest);
     return min(max(*from_back ? bound + size : bound, lowest), highest);
   };
