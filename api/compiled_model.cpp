@@ -16,6 +16,10 @@ void check_type(const ValueType& expected, const Tensor& given) {
   }
 }
 
+void check_port(const Port& port, const Tensor& given, std::string_view kind) {
+  with_context([&] { check_type(port.type, given); }, "{} '{}'", kind, port.name);
+}
+
 /// Two axes of a model's inputs that are one symbol. Optimization relies on their being equal.
 struct TiedAxes {
   struct Place {
@@ -51,11 +55,31 @@ std::vector<TiedAxes> find_tied_axes(const Ports& inputs) {
 }  // namespace
 
 struct CompiledModel::Shared {
+  Shared(const Plugin& plugin, Model model, Config properties)
+      : inputs(model.inputs()),
+        outputs(model.outputs()),
+        tied_axes(find_tied_axes(inputs)),
+        variables(model.graph()),
+        config(std::move(properties)),
+        executable(plugin.compile(std::move(model.graph()), config)) {}
+
+  Tensors run(Request& request, std::span<const Tensor> given, State& state,
+              std::vector<StepProfile>* profile) const {
+    check(given);
+    if (variables.ports().empty()) return request.run(given, profile);
+    for (const Port& variable : variables.ports()) {
+      if (state.contains(variable.name)) check_port(variable, state[variable.name], "variable");
+    }
+    Tensors results = request.run(variables.with_state(given, state), profile);
+    variables.take_state(results, state);
+    return results;
+  }
+
   void check(std::span<const Tensor> given) const {
     require(given.size() == inputs.size(), "{} tensors were given, but the model's inputs are {}",
             given.size(), inputs);
     for (size_t i = 0; i < given.size(); ++i) {
-      with_context([&] { check_type(inputs[i].type, given[i]); }, "input '{}'", inputs[i].name);
+      check_port(inputs[i], given[i], "input");
     }
     for (const auto& [a, b] : tied_axes) {
       require(given[a.input].dim(a.axis) == given[b.input].dim(b.axis),
@@ -75,32 +99,32 @@ struct CompiledModel::Shared {
   Ports inputs;
   Ports outputs;
   std::vector<TiedAxes> tied_axes;
+  Variables variables;
   Config config;
   std::unique_ptr<Executable> executable;
 
   std::mutex mutex;
   std::vector<std::unique_ptr<Request>> idle_requests;
+
+  std::mutex state_mutex;
+  State state_of_calls;
 };
 
 CompiledModel::CompiledModel(const Plugin& plugin, Model model, Config config)
-    : shared_(std::make_shared<Shared>()) {
-  shared_->inputs = model.inputs();
-  shared_->outputs = model.outputs();
-  shared_->tied_axes = find_tied_axes(shared_->inputs);
-  shared_->config = std::move(config);
-  shared_->executable = plugin.compile(std::move(model.graph()), shared_->config);
-}
+    : shared_(std::make_shared<Shared>(plugin, std::move(model), std::move(config))) {}
 
 const Ports& CompiledModel::inputs() const { return shared_->inputs; }
 const Ports& CompiledModel::outputs() const { return shared_->outputs; }
+const Ports& CompiledModel::variables() const { return shared_->variables.ports(); }
 const Config& CompiledModel::config() const { return shared_->config; }
 
 InferRequest CompiledModel::create_infer_request() const { return InferRequest(*this); }
 
 Tensors CompiledModel::operator()(std::span<const Tensor> inputs) const {
-  shared_->check(inputs);
+  std::unique_lock turn(shared_->state_mutex, std::defer_lock);
+  if (!variables().empty()) turn.lock();
   std::unique_ptr<Request> request = shared_->take_request();
-  Tensors outputs = request->run(inputs, nullptr);
+  Tensors outputs = shared_->run(*request, inputs, shared_->state_of_calls, nullptr);
   const std::scoped_lock lock(shared_->mutex);
   shared_->idle_requests.push_back(std::move(request));
   return outputs;
@@ -121,8 +145,13 @@ InferRequest::InferRequest(CompiledModel model)
     : model_(std::move(model)), request_(model_.shared_->executable->create_request()) {}
 
 Tensors InferRequest::infer(std::span<const Tensor> inputs, std::vector<StepProfile>* profile) {
-  model_.shared_->check(inputs);
-  return request_->run(inputs, profile);
+  return model_.shared_->run(*request_, inputs, state_, profile);
+}
+
+void InferRequest::set_variable(const std::string& id, const Tensor& value) {
+  const Ports& variables = model_.variables();
+  check_port(variables[find_port(variables, id, "variable")], value, "variable");
+  state_[id] = value.clone();
 }
 
 }  // namespace decant

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "decant/api/model.h"
+#include "decant/api/variables.h"
 #include "decant/backends/plugin/plugin.h"
 
 namespace decant {
@@ -19,11 +20,14 @@ class CompiledModel {
  public:
   const Ports& inputs() const;
   const Ports& outputs() const;
+  /// What a stateful model keeps from one inference to the next.
+  const Ports& variables() const;
   /// The properties that it was compiled with, defaults included.
   const Config& config() const;
 
   InferRequest create_infer_request() const;
-  /// Runs on a request that no other thread is using.
+  /// Runs on a request that no other thread is using. The calls of a stateful model share one
+  /// state, and take turns.
   Tensors operator()(std::span<const Tensor> inputs) const;
 
   /// Puts tensors given by name into the order of `inputs()`.
@@ -46,6 +50,13 @@ class InferRequest {
   /// caller's to keep. With `profile`, appends what each step cost.
   Tensors infer(std::span<const Tensor> inputs, std::vector<StepProfile>* profile = nullptr);
 
+  /// The variables that have been set, by an inference or by `set_variable`.
+  const State& state() const { return state_; }
+  void set_variable(const std::string& id, const Tensor& value);
+  /// The next inference starts from the variable's initial value.
+  void reset_variable(const std::string& id) { state_.erase(id); }
+  void reset_state() { state_.clear(); }
+
   const CompiledModel& model() const { return model_; }
 
  private:
@@ -54,6 +65,7 @@ class InferRequest {
 
   CompiledModel model_;
   std::unique_ptr<Request> request_;
+  State state_;
 };
 
 /// Finds devices and compiles models for them. A plugin is loaded when it is first used.

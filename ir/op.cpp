@@ -21,6 +21,7 @@ ValueTypes infer_types(const OpDef& op, const Attributes& attrs, InputTypes inpu
 
 Tensors evaluate_as(const ValueTypes& types, const OpDef& op, const Attributes& attrs,
                     std::span<const Tensor> inputs) {
+  require(op.evaluate || op.traits.reshapes, "{} cannot run here", op.name);
   if (op.traits.reshapes) return {inputs[0].reshaped(types[0].shape.to_ints())};
   Tensors outputs;
   bool has_work = types.empty();

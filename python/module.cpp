@@ -15,6 +15,24 @@ using WithoutGil = py::call_guard<py::gil_scoped_release>;
 struct GuardedRequest {
   explicit GuardedRequest(const CompiledModel& model) : request(model.create_infer_request()) {}
 
+  py::object variable(const std::string& id) {
+    std::unique_lock lock(mutex);
+    const auto found = request.state().find(id);
+    if (found == request.state().end()) return py::none();
+    const Tensor copy = found->second.clone();
+    lock.unlock();
+    return to_python(copy);
+  }
+
+  /// None resets it.
+  void set_variable(const Port& variable, const py::object& array) {
+    std::vector<py::object> viewed;
+    const Tensor value = array.is_none() ? Tensor() : to_tensor(array, variable.type, viewed);
+    const std::scoped_lock lock(mutex);
+    if (array.is_none()) return request.reset_variable(variable.name);
+    request.set_variable(variable.name, value);
+  }
+
   InferRequest request;
   std::mutex mutex;
 };
@@ -119,6 +137,7 @@ void define_runtime(py::module_& module) {
   py::class_<CompiledModel>(module, "CompiledModel", py::module_local())
       .def("inputs", &CompiledModel::inputs, py::return_value_policy::copy)
       .def("outputs", &CompiledModel::outputs, py::return_value_policy::copy)
+      .def("variables", &CompiledModel::variables, py::return_value_policy::copy)
       .def("config", &CompiledModel::config)
       .def("infer", [](const CompiledModel& model, const py::object& data) {
         return infer(model, data, std::cref(model));
@@ -126,6 +145,8 @@ void define_runtime(py::module_& module) {
 
   py::class_<GuardedRequest>(module, "InferRequest", py::module_local())
       .def(py::init<const CompiledModel&>())
+      .def("variable", &GuardedRequest::variable)
+      .def("set_variable", &GuardedRequest::set_variable)
       .def("infer", [](GuardedRequest& guarded, const py::object& data) {
         return infer(guarded.request.model(), data, [&](const Tensors& inputs) {
           const std::scoped_lock lock(guarded.mutex);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <pugixml.hpp>
 
+#include "decant/backends/openvino/port_maps.h"
 #include "decant/ir/ops/io.h"
 #include "decant/ir/strings.h"
 #include "decant/ir/unique_names.h"
@@ -90,7 +91,7 @@ class GraphWriter {
     }
   }
 
-  void write(Element parent) {
+  BodyIds write(Element parent) {
     Element layers = parent.append_child("layers");
     Element edges = parent.append_child("edges");
     for (const Node* node : order_) {
@@ -99,6 +100,9 @@ class GraphWriter {
         write_edge(edges.append_child("edge"), *node, input);
       }
     }
+    const int64_t count = std::ssize(order_);
+    return {iota(0, std::ssize(graph_.parameters())),
+            iota(count - std::ssize(graph_.results()), count)};
   }
 
  private:
@@ -113,7 +117,7 @@ class GraphWriter {
     if (node.is(ops::Result) && !node.name.empty()) {
       put(layer, "output_names", name_list({node.name}));
     }
-    write_data(layer, node, opset);
+    if (!has_body(node.attrs())) write_data(layer, node, opset);
 
     int64_t port_id = 0;
     Element port;
@@ -126,6 +130,10 @@ class GraphWriter {
       if (!names.empty()) put(port, "names", name_list(names));
     }
     write_metadata(layer, port, node.metadata);
+    if (!has_body(node.attrs())) return;
+    write_bodies(layer, node, [&](Element element, const Graph& body) {
+      return GraphWriter(body, weights_).write(element);
+    });
   }
 
   void write_data(Element layer, const Node& node, int opset) const {

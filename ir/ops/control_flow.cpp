@@ -51,12 +51,14 @@ void evaluate_if(const Evaluation& run) {
 }
 
 /// The body's symbols mean nothing outside it, so only fixed sizes carry over.
-Shape scan_shape(const Shape& element, const Dim& iterations) {
+Shape scan_shape(const Shape& element, const Dim& iterations, bool stacks) {
   if (!element.has_rank()) return element;
-  Dims dims{iterations};
+  require(stacks || element.rank() > 0, "scalars have no axis to be joined along");
+  Dims dims(stacks ? 1 : 0, 1);
   for (const Dim& dim : element.dims()) {
     dims.push_back(dim.is_static() ? dim : Dim::unknown());
   }
+  dims[0] = dims[0] * iterations;
   return dims;
 }
 
@@ -89,16 +91,18 @@ ValueTypes infer_loop(const Inference& in) {
       check_argument(body, i, result);
       outputs.push_back(generalize(in[i + 1], result));
     } else {
-      outputs.push_back(result.with_shape(scan_shape(result.shape, iterations)));
+      outputs.push_back(
+          result.with_shape(scan_shape(result.shape, iterations, in.attrs[attr::stacks])));
     }
   }
   return outputs;
 }
 
 /// Without an iteration, a size that only the body could tell is 0.
-Tensor empty_scan(const ValueType& element) {
-  Ints dims{0};
-  for (const Dim& dim : element.shape.has_rank() ? element.shape.dims() : Dims{}) {
+Tensor empty_scan(const ValueType& element, bool stacks) {
+  const Shape shape = scan_shape(element.shape, 0, stacks);
+  Ints dims;
+  for (const Dim& dim : shape.has_rank() ? shape.dims() : Dims{0}) {
     dims.push_back(dim.is_static() ? dim.value() : 0);
   }
   return {element.element, dims};
@@ -107,6 +111,7 @@ Tensor empty_scan(const ValueType& element) {
 void evaluate_loop(const Evaluation& run) {
   const Graph& body = *run.attrs[attr::body];
   const int64_t carried = run.attrs[attr::carried];
+  const bool stacks = run.attrs[attr::stacks];
   const int64_t trips = to_integer(run.inputs[0]);
   Tensors arguments(run.inputs.begin() + 1, run.inputs.end());
   std::vector<Tensors> scans(run.outputs.size() - carried);
@@ -122,14 +127,15 @@ void evaluate_loop(const Evaluation& run) {
     for (size_t i = 0; i < scans.size(); ++i) {
       const Tensor& element = results[1 + carried + i];
       Ints dims = element.dims();
-      dims.insert(dims.begin(), 1);
+      if (stacks) dims.insert(dims.begin(), 1);
       scans[i].push_back(element.reshaped(dims));
     }
   }
   std::copy_n(arguments.begin() + 1, carried, run.outputs.begin());
   for (size_t i = 0; i < scans.size(); ++i) {
-    run.outputs[carried + i] = scans[i].empty() ? empty_scan(result_type(body, 1 + carried + i))
-                                                : compute(Concat, scans[i], {{attr::axis, 0}});
+    run.outputs[carried + i] = scans[i].empty()
+                                   ? empty_scan(result_type(body, 1 + carried + i), stacks)
+                                   : compute(Concat, scans[i], {{attr::axis, 0}});
   }
 }
 
@@ -148,7 +154,7 @@ const OpDef& Loop = define({
     .name = "Loop",
     .opset = 5,
     .inputs = {2, Arity::any},
-    .backend_attrs = {attr::body, attr::carried},
+    .backend_attrs = {attr::body, attr::carried, AttrSpec(attr::stacks, true)},
     .infer = infer_loop,
     .evaluate = evaluate_loop,
 });

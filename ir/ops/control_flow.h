@@ -12,6 +12,7 @@ inline constexpr Attr<Body> then_body{"then_body"};
 inline constexpr Attr<Body> else_body{"else_body"};
 inline constexpr Attr<Body> body{"body"};
 inline constexpr Attr<int64_t> carried{"carried"};
+inline constexpr Attr<bool> stacks{"stacks"};
 }  // namespace attr
 
 namespace ops {
@@ -24,8 +25,9 @@ extern const OpDef& If;
 ///
 /// Runs `body` while the condition holds, at most trip count times; -1 means no limit. The body
 /// takes (iteration as an i64 scalar, carried values..., invariants...) and gives (condition,
-/// carried values..., scan elements...). Each scan stacks its elements along a new first axis.
-/// `carried` counts the carried values.
+/// carried values..., scan elements...). Each scan stacks its elements along a new first axis or,
+/// without `stacks`, joins them along the first that they have. `carried` counts the carried
+/// values.
 extern const OpDef& Loop;
 
 }  // namespace ops

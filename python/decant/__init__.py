@@ -4,7 +4,7 @@ from decant._core import Error
 from decant._core import version as __version__
 from decant.model import Model, convert_model, save_model
 from decant.ports import Dimension, PartialShape, Port, Type
-from decant.runtime import CompiledModel, Core, InferRequest, Results, compile_model
+from decant.runtime import CompiledModel, Core, InferRequest, Results, VariableState, compile_model
 
 __all__ = [
     "CompiledModel",
@@ -17,6 +17,7 @@ __all__ = [
     "Port",
     "Results",
     "Type",
+    "VariableState",
     "__version__",
     "compile_model",
     "convert_model",

@@ -73,8 +73,30 @@ class CompiledModel(HasPorts):
         return inputs if isinstance(inputs, list | tuple) else (inputs,)
 
 
+class VariableState:
+    """One variable of a stateful model, in one request."""
+
+    def __init__(self, request: _core.InferRequest, variable: _core.Port) -> None:
+        self._request = request
+        self._variable = variable
+        self.name = variable.name
+
+    @property
+    def state(self) -> Any:
+        """A copy of the value; None until an inference or an assignment has set it."""
+        return self._request.variable(self.name)
+
+    @state.setter
+    def state(self, array: Any) -> None:
+        self._request.set_variable(self._variable, array)
+
+    def reset(self) -> None:
+        """The next inference starts from the initial value."""
+        self.state = None
+
+
 class InferRequest:
-    """The working memory for one inference at a time."""
+    """The working memory and the state for one inference at a time."""
 
     def __init__(self, model: CompiledModel) -> None:
         self._model = model
@@ -83,6 +105,13 @@ class InferRequest:
     def infer(self, inputs: Any = ()) -> Results:
         """Takes what a compiled model's call takes."""
         return Results(self._model, self._native.infer(self._model._arrange(inputs)))
+
+    def query_state(self) -> list[VariableState]:
+        return [VariableState(self._native, port) for port in self._model._native.variables()]
+
+    def reset_state(self) -> None:
+        for variable in self.query_state():
+            variable.reset()
 
 
 class Core:
