@@ -6,13 +6,14 @@ import sys
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
 
-from benchmarks import conversion, inference
+from benchmarks import conversion, inference, scale
 from tools.zoo.catalog import MODELS, NotExportedError
 
 MEASURES: dict[str, tuple[Callable[[Sequence[str], int], None], Sequence[str]]] = {
     "conversion": (conversion.report, conversion.DEFAULT_MODELS),
     "latency": (inference.report_latency, inference.DEFAULT_MODELS),
     "load": (inference.report_first_result, inference.DEFAULT_MODELS),
+    "scale": (lambda _models, rounds: scale.report(rounds), ()),
 }
 
 

@@ -334,6 +334,7 @@ std::optional<Dim> merge(const Dim& a, const Dim& b) {
 }
 
 bool may_equal(const Dim& a, const Dim& b) {
+  if (a == b) return true;
   return is_less(a, b) != true && is_less(b, a) != true;
 }
 

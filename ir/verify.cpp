@@ -30,13 +30,14 @@ void verify_types(const Node& node) {
 }  // namespace
 
 void verify(const Graph& graph) {
-  std::unordered_set<const Node*> earlier;
+  std::vector<const Node*> earlier(graph.id_limit());
   size_t inputs_count = 0;
   size_t uses_count = 0;
   for (const Node& node : graph.nodes()) {
     const auto verify_node = [&] {
       for (const Value* input : node.inputs()) {
-        require(earlier.contains(input->producer()),
+        const Node* producer = input->producer();
+        require(producer->id() < earlier.size() && earlier[producer->id()] == producer,
                 "it reads a value that no earlier node of this graph makes");
       }
       for (const Value* output : node.outputs()) {
@@ -51,7 +52,7 @@ void verify(const Graph& graph) {
       }
     };
     with_context(verify_node, "{}", node);
-    earlier.insert(&node);
+    earlier[node.id()] = &node;
     inputs_count += node.inputs().size();
   }
   require(inputs_count == uses_count, "a node outside the graph uses one of its values");

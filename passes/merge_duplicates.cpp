@@ -38,22 +38,35 @@ struct SameWork {
   }
 };
 
+bool may_have_twin(const Node& node) {
+  const Traits& traits = node.op().traits;
+  return !traits.impure && !traits.has_effect && !node.is(ops::Parameter);
+}
+
 }  // namespace
 
 bool merge_duplicates(Graph& graph) {
   std::unordered_set<Node*, SameWork, SameWork> seen;
-  for (Node& node : graph.nodes()) {
-    const Traits& traits = node.op().traits;
-    if (traits.impure || traits.has_effect || node.is(ops::Parameter)) continue;
+  seen.reserve(graph.nodes().size());
+  bool merged = false;
+  bool merged_unknowns = false;
+  for (auto next = graph.nodes().begin(); next != graph.nodes().end();) {
+    Node& node = *next++;
+    if (!may_have_twin(node)) continue;
     const Node* first = *seen.insert(&node).first;
+    if (first == &node) continue;
     for (Value* output : node.outputs()) {
-      graph.replace(output, first->output(output->index()));
+      Value* twin = first->output(output->index());
+      merged_unknowns |=
+          twin->shape() != output->shape() || twin->type().values != output->type().values;
+      graph.replace(output, twin);
     }
+    graph.erase(&node);
+    merged = true;
   }
-  if (!remove_dead_nodes(graph)) return false;
   // Sizes that two copies of a node each took for a new unknown are now seen to be equal.
-  graph.infer_types();
-  return true;
+  if (merged_unknowns) graph.infer_types();
+  return merged;
 }
 
 }  // namespace decant

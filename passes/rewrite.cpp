@@ -36,7 +36,11 @@ class Sweep {
     for (auto next = graph_.nodes().begin(); next != graph_.nodes().end();) {
       Node& node = *next++;
       const size_t first_new_id = graph_.id_limit();
-      if (!visit(node)) continue;
+      const bool fired = visit(node);
+      if (graph_.id_limit() > first_new_id) {
+        erase_unused_new(fired ? next : std::prev(next), first_new_id);
+      }
+      if (!fired) continue;
       require(++rewrites < limit, "internal error: the rewrite rules do not settle");
       while (next != graph_.nodes().begin() && std::prev(next)->id() >= first_new_id) {
         --next;
@@ -90,6 +94,18 @@ class Sweep {
     }
   }
 
+  /// A rule may build more than it ends up using, or build and then decline.
+  void erase_unused_new(std::list<Node>::iterator end, size_t first_new_id) {
+    while (end != graph_.nodes().begin() && std::prev(end)->id() >= first_new_id) {
+      Node& node = *std::prev(end);
+      if (is_dead(node)) {
+        erase_with_dead_inputs(&node);
+      } else {
+        --end;
+      }
+    }
+  }
+
   void erase_with_dead_inputs(Node* root) {
     std::vector<Node*> dead{root};
     while (!dead.empty()) {
@@ -124,9 +140,7 @@ bool rewrite(Graph& graph, const std::vector<Rule>& rules) {
     index[rule.root].push_back(&rule);
   }
   for (int sweep = 0; sweep < max_sweeps; ++sweep) {
-    const bool changed = Sweep(graph, index).run();
-    remove_dead_nodes(graph);
-    if (!changed) return sweep > 0;
+    if (!Sweep(graph, index).run()) return sweep > 0;
   }
   fail("internal error: the rewrite rules do not settle");
 }

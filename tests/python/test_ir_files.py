@@ -87,7 +87,7 @@ def with_last(array, value):
         ("MatMul", noise(400, 400) * 1e-6, "f32"),
         ("MatMul", with_last(noise(400, 400) * 1e-9, 1), "f32"),
         ("Div", with_last(np.full((400, 400), 0.3, np.float32), 1e-12), "f32"),
-        ("Add", with_last(noise(400, 400), -np.inf), "f16"),
+        ("Add", with_last(np.full((400, 400), 0.3, np.float32), -np.inf), "f16"),
         ("Add", with_last(noise(400, 400), np.finfo(np.float32).min), "f32"),
         ("Add", np.arange(4000, 4400, dtype=np.float32), "f32"),
         ("Mul", f32(0.1), "f32"),
