@@ -1,6 +1,7 @@
 #include "decant/frontends/onnx/algebra.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "decant/ir/convert.h"
 #include "decant/ir/error.h"
@@ -26,8 +27,8 @@ Expr materialize(Region& region, const Operand& operand, ElementType type) {
   if (const auto* expr = std::get_if<Expr>(&operand.held)) return region.adopt(*expr);
   if (const auto* real = std::get_if<double>(&operand.held)) return region.scalar(*real, type);
   const auto* list = std::get_if<Ints>(&operand.held);
-  const Tensor numbers = list ? Tensor::of({std::ssize(*list)}, *list)
-                              : Tensor::of({}, Ints{std::get<int64_t>(operand.held)});
+  const Tensor numbers =
+      list ? vector_tensor(*list) : Tensor::of({}, Ints{std::get<int64_t>(operand.held)});
   return region.constant(convert(numbers, type));
 }
 

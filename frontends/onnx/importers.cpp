@@ -10,14 +10,27 @@ std::pair<std::string_view, int64_t> key_of(const Importer& row) { return {row.o
 Importers gather_families() {
   Importers rows;
   for (const auto family : {
+           attention_importers,
+           control_flow_importers,
+           einsum_importers,
            elementwise_importers,
+           fourier_importers,
+           generator_importers,
            indexing_importers,
            linear_algebra_importers,
+           microsoft_attention_importers,
+           microsoft_fused_importers,
+           microsoft_quantized_importers,
            movement_importers,
            normalization_importers,
            quantization_importers,
+           recurrent_importers,
            reduction_importers,
+           resize_importers,
+           sequence_importers,
            shape_importers,
+           text_importers,
+           vision_importers,
            window_importers,
        }) {
     std::ranges::move(family(), std::back_inserter(rows));

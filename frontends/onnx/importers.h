@@ -29,14 +29,27 @@ using Importers = std::vector<Importer>;
 /// An importer for an op whose first `inputs` inputs are just those of one of ours.
 ImportFunction direct(const OpDef& op, size_t inputs = 1);
 
+Importers attention_importers();
+Importers control_flow_importers();
+Importers einsum_importers();
 Importers elementwise_importers();
+Importers fourier_importers();
+Importers generator_importers();
 Importers indexing_importers();
 Importers linear_algebra_importers();
+Importers microsoft_attention_importers();
+Importers microsoft_fused_importers();
+Importers microsoft_quantized_importers();
 Importers movement_importers();
 Importers normalization_importers();
 Importers quantization_importers();
+Importers recurrent_importers();
 Importers reduction_importers();
+Importers resize_importers();
+Importers sequence_importers();
 Importers shape_importers();
+Importers text_importers();
+Importers vision_importers();
 Importers window_importers();
 
 /// Every row, by op and then by opset.

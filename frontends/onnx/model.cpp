@@ -90,6 +90,7 @@ class Decoder {
     for (const auto& entry : proto.metadata_props()) {
       model.metadata.emplace_back(entry.key(), entry.value());
     }
+    model.files = tensors_.paths();
     return model;
   }
 

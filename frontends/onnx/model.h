@@ -75,6 +75,8 @@ struct ModelDef {
   /// By `NodeDef::op`.
   std::map<std::string, FunctionDef, std::less<>> functions;
   std::vector<std::pair<std::string, std::string>> metadata;
+  /// The model's file, then those of its external data.
+  Strings files;
 };
 
 ModelDef load_model(const std::string& path);

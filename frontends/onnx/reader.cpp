@@ -38,6 +38,7 @@ Graph read_model(const std::string& path, const ReadOptions& options) {
   }
   graph.name = source.name;
   graph.metadata = model.metadata;
+  graph.source_files = model.files;
   return graph;
 }
 

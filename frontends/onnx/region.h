@@ -8,6 +8,11 @@ namespace decant::onnx {
 
 class Region;
 
+template <class T>
+Tensor vector_tensor(const std::vector<T>& elements) {
+  return Tensor::of({std::ssize(elements)}, elements);
+}
+
 /// A value that knows where to build, so that importers can write `(x - mean) / deviation`.
 /// A default Expr stands for an input or an output that is left out.
 class Expr {

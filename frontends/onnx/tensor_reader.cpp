@@ -167,6 +167,14 @@ Constant TensorReader::read(const ::onnx::SparseTensorProto& proto) {
   return dense;
 }
 
+std::vector<std::string> TensorReader::paths() const {
+  std::vector<std::string> paths{model_->path()};
+  for (const auto& [location, file] : external_files_) {
+    paths.push_back(file->path());
+  }
+  return paths;
+}
+
 Constant TensorReader::decode(const TensorProto& proto) {
   require(!proto.has_segment(), "it is stored in segments; save it whole, or as external data");
   const ElementType type = element_type_of_code(proto.data_type());

@@ -19,6 +19,9 @@ class TensorReader {
   /// Gives the dense tensor.
   Constant read(const ::onnx::SparseTensorProto& proto);
 
+  /// The model's file, then the external ones that have been opened.
+  std::vector<std::string> paths() const;
+
  private:
   struct Bytes {
     std::shared_ptr<const ByteSource> source;

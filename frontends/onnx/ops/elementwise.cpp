@@ -7,6 +7,8 @@
 
 #include "decant/frontends/onnx/importers.h"
 #include "decant/frontends/onnx/ops/numeric.h"
+#include "decant/ir/ops/special.h"
+#include "decant/ir/ops/text.h"
 
 namespace decant::onnx {
 namespace {
@@ -80,12 +82,6 @@ Expr celu(NodeReader& node) {
   return where(x > 0, x, (exp(x / alpha) - 1) * alpha);
 }
 
-Expr swish(NodeReader& node) {
-  const Expr x = node.input(0);
-  const double alpha = node.real("alpha", 1);
-  return alpha == 1 ? build(ops::Swish, {x}) : x * build(ops::Sigmoid, {x * alpha});
-}
-
 Expr thresholded_relu(NodeReader& node) {
   const Expr x = node.input(0);
   return where(x > node.real("alpha", 1), x, 0);
@@ -97,6 +93,15 @@ Expr shrink(NodeReader& node) {
   const double threshold = node.real("lambd", 0.5);
   const double bias = node.real("bias", 0);
   return cast(where(x < -threshold, x + bias, where(x > threshold, x - bias, 0)), type);
+}
+
+Expr binarize(NodeReader& node) {
+  const Expr x = node.input(0);
+  return cast(cast(x, x.type() == f32 ? f32 : f64) > node.real("threshold", 0), x.type());
+}
+
+Expr bit_cast(NodeReader& node) {
+  return build(ops::BitCast, {node.input(0)}, {{attr::destination_type, node.element_type("to")}});
 }
 
 /// e8m0 holds the powers of two from 2^-127 to 2^127, and NaN.
@@ -117,6 +122,9 @@ Expr cast_as_specified(NodeReader& node, ElementType type) {
   const bool saturate = node.flag("saturate", true);
   const std::string_view rounding = node.choice("round_mode", {"up", "down", "nearest"});
   if (x.type() == type) return x;
+  if (x.type() == string || type == string) {
+    return build(ops::ConvertText, {x}, {{attr::destination_type, type}});
+  }
   if (type == f8e8m0) return cast_to_exponent(x, rounding, saturate);
   if (!is_float8(type) || !saturate) return cast(x, type);
 
@@ -206,9 +214,12 @@ Importers elementwise_importers() {
       {"Sigmoid", 6, direct(ops::Sigmoid)},
       {"Softplus", 1, direct(ops::SoftPlus)},
       {"Softsign", 1, direct(ops::SoftSign)},
-      {"Swish", 24, swish},
+      {"Swish", 24, [](Node node) { return swish(node.input(0), node.real("alpha", 1)); }},
       {"ThresholdedRelu", 1, thresholded_relu},
 
+      {"ai.onnx.ml.Binarizer", 1, binarize},
+
+      {"BitCast", 26, bit_cast},
       {"Cast", 6, [](Node node) { return cast_as_specified(node, node.element_type("to")); }},
       {"CastLike", 15, [](Node node) { return cast_as_specified(node, node.input(1).type()); }},
   };

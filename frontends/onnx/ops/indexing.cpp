@@ -4,6 +4,7 @@
 
 #include "decant/frontends/onnx/importers.h"
 #include "decant/ir/ops/common_attrs.h"
+#include "decant/ir/ops/special.h"
 
 namespace decant::onnx {
 namespace {
@@ -71,6 +72,12 @@ Expr compress(NodeReader& node) {
   return axis ? gather(x, kept, *axis) : gather(reshape(x, {-1}), kept, 0);
 }
 
+Exprs unique(NodeReader& node) {
+  Operands operands{node.input(0)};
+  if (const int64_t* axis = node.find<int64_t>("axis")) operands.emplace_back(*axis);
+  return build_all(ops::Unique, operands, {{attr::sorted, node.flag("sorted", true)}});
+}
+
 Expr array_feature_extractor(NodeReader& node) {
   const Expr x = node.input(0);
   return gather(x.rank() == 1 ? unsqueeze(x, {0}) : x, reshape(node.input(1), {-1}), -1);
@@ -93,6 +100,7 @@ Importers indexing_importers() {
       {"ScatterElements", 11, scatter_elements},
       {"ScatterND", 11, scatter_nd},
       {"TensorScatter", 24, tensor_scatter},
+      {"Unique", 11, unique},
   };
 }
 

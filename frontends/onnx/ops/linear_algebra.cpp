@@ -7,6 +7,7 @@
 #include "decant/frontends/onnx/importers.h"
 #include "decant/frontends/onnx/ops/numeric.h"
 #include "decant/ir/ops/matmul.h"
+#include "decant/ir/ops/special.h"
 
 namespace decant::onnx {
 namespace {
@@ -35,6 +36,7 @@ Expr gemm(NodeReader& node) {
 
 Importers linear_algebra_importers() {
   return {
+      {"Det", 11, direct(ops::Determinant)},
       {"Gemm", 7, gemm},
       {"MatMul", 1, direct(ops::MatMul, 2)},
   };

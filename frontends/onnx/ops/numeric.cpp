@@ -35,6 +35,10 @@ Expr gelu(Expr x, bool approximate) {
   return build(ops::Gelu, {x}, {{attr::approximation_mode, mode}});
 }
 
+Expr swish(Expr x, double alpha) {
+  return alpha == 1 ? build(ops::Swish, {x}) : x * build(ops::Sigmoid, {x * alpha});
+}
+
 Expr hard_sigmoid(Expr x, double alpha, double beta) {
   if (alpha == 1.0F / 6 && beta == 0.5) return build(ops::HSigmoid, {x});
   return clip(x * alpha + beta, 0.0, 1.0);

@@ -21,6 +21,9 @@ bool is_float8(ElementType type);
 /// GELU, exact or through tanh.
 Expr gelu(Expr x, bool approximate);
 
+/// x * sigmoid(alpha * x)
+Expr swish(Expr x, double alpha);
+
 /// max(0, min(1, alpha * x + beta))
 Expr hard_sigmoid(Expr x, double alpha, double beta);
 

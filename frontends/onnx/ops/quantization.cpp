@@ -99,14 +99,6 @@ Expr conv_integer(NodeReader& node) {
               i32);
 }
 
-/// From integer sums, in which 1 stands for `unit`, to the output's quantization.
-Expr requantize(Expr sums, Expr unit, const Quantization& output) {
-  require(static_cast<bool>(output.zero_point), "its output has no zero point");
-  const Expr steps = cast(sums, f32) * (unit / widened(output.scale));
-  const Quantization shift{sums.region().scalar(1, f32), output.zero_point};
-  return shift.quantize(steps, output.zero_point.type());
-}
-
 Expr qlinear_conv(NodeReader& node) {
   const Quantization x = Quantization::read(node, 1);
   const Quantization w = Quantization::read(node, 4);
@@ -158,6 +150,13 @@ Expr integer_matmul(Expr a, Expr a_zero_point, Expr b, Expr b_zero_point) {
           "expected integer matrices, found {} and {}", a.type(), b.type());
   return matmul(less_zero_point(a, spread(a_zero_point, 0, 2), i32),
                 less_zero_point(b, spread(b_zero_point, 0, 1), i32));
+}
+
+Expr requantize(Expr sums, Expr unit, const Quantization& output) {
+  require(static_cast<bool>(output.zero_point), "its output has no zero point");
+  const Expr steps = cast(sums, f32) * (unit / widened(output.scale));
+  const Quantization shift{sums.region().scalar(1, f32), output.zero_point};
+  return shift.quantize(steps, output.zero_point.type());
 }
 
 std::pair<Expr, Quantization> quantize_dynamically(Expr x) {

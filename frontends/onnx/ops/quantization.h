@@ -25,6 +25,9 @@ struct Quantization {
 /// A vector of zero points runs along the rows of `a` or the columns of `b`.
 Expr integer_matmul(Expr a, Expr a_zero_point, Expr b, Expr b_zero_point);
 
+/// From integer sums, in which 1 stands for `unit`, to the output's quantization.
+Expr requantize(Expr sums, Expr unit, const Quantization& output);
+
 /// A u8 tensor and the parameters that map it to x's range, as DynamicQuantizeLinear picks them.
 std::pair<Expr, Quantization> quantize_dynamically(Expr x);
 

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "decant/frontends/onnx/importers.h"
+#include "decant/frontends/onnx/ops/control_flow.h"
 #include "decant/ir/ops/common_attrs.h"
 #include "decant/ir/ops/elementwise.h"
 #include "decant/ir/ops/indexing.h"
@@ -120,6 +121,26 @@ Expr cumulative_sum(NodeReader& node) {
                {{attr::exclusive, node.flag("exclusive")}, {attr::reverse, node.flag("reverse")}});
 }
 
+Expr cumulative_product(NodeReader& node) {
+  const Expr x = node.input(0);
+  const bool exclusive = node.flag("exclusive");
+  const bool reverse = node.flag("reverse");
+
+  // As [before, along, after], which works also for an axis that is known only at run time.
+  const Expr axis = from_front(reshape(cast(node.input(1), i64), {1}), shape_of(shape_of(x)));
+  const Expr before = product_of(slice(shape_of(x), 0, 0, axis));
+  const Expr length = gather(shape_of(x), axis, 0);
+  const Expr after = product_of(slice(shape_of(x), 0, axis + 1, to_end));
+  const Expr factors = reshape(x, {before, length, after});
+
+  const Expr ones = filled(node.region(), 1, x.type(), {before, after});
+  const Expr products = repeat(node.region(), length, {ones}, [&](Expr step, const Exprs& so_far) {
+    const Expr next = so_far[0] * gather(factors, reverse ? -1 - step : step, 1);
+    return Exprs{next, exclusive ? so_far[0] : next};
+  })[1];
+  return reshape(move_axis(reverse ? flip(products, 0) : products, 0, 1), {shape_of(x)});
+}
+
 }  // namespace
 
 Importers reduction_importers() {
@@ -127,6 +148,7 @@ Importers reduction_importers() {
   return {
       {"ArgMax", 1, position_of_extreme(TopKMode::max)},
       {"ArgMin", 1, position_of_extreme(TopKMode::min)},
+      {"CumProd", 26, cumulative_product},
       {"CumSum", 11, cumulative_sum},
       {"Hardmax", 1, flat_hardmax},
       {"Hardmax", 13, [](Node node) { return hardmax(node.input(0), node.integer("axis", -1)); }},

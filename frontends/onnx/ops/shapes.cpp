@@ -12,11 +12,6 @@ namespace {
 
 using enum ElementType;
 
-template <class T>
-Tensor vector_tensor(const std::vector<T>& elements) {
-  return Tensor::of({std::ssize(elements)}, elements);
-}
-
 Constant constant_contents(NodeReader& node) {
   if (const auto* tensor = node.find<Constant>("sparse_value")) return *tensor;
   if (const auto* number = node.find<int64_t>("value_int")) return Tensor::of({}, Ints{*number});

@@ -24,24 +24,9 @@ Ints read_list(NodeReader& node, std::string_view name, int64_t length, int64_t 
   return list;
 }
 
-/// Convolution weights with a known rank that agrees with the data and with `kernel_shape`.
-Expr checked_weights(NodeReader& node, Expr x, Expr weights) {
-  const Ints kernel = node.get<Ints>("kernel_shape", {});
-  if (!weights.shape().has_rank()) {
-    weights = with_rank(weights, kernel.empty() ? x.rank() : std::ssize(kernel) + 2);
-  }
-  const Dims& dims = weights.shape().dims();
-  require(dims.size() > 2, "its weights {} have no spatial axes", weights->type());
-  require(kernel.empty() || Shape(Dims(dims.begin() + 2, dims.end())).accepts(kernel),
-          "'kernel_shape' is {}, but the weights are {}", kernel, weights->type());
-  return weights;
-}
-
 Expr split_into_groups(Expr weights, int64_t groups) {
   return reshape(weights, {groups, size_of(weights, 0) / groups, sizes_of(weights, 1)});
 }
-
-Expr plus_bias(Expr y, Expr bias) { return bias ? y + along_axis(bias, 1, y.rank()) : y; }
 
 Expr conv(NodeReader& node) {
   return convolve(node, node.input(0), node.input(1), node.optional_input(2));
@@ -229,6 +214,20 @@ Attributes read_window(NodeReader& node, int64_t spatial_rank) {
           {attr::pads_end, Ints(middle, pads.end())},
           {attr::auto_pad, auto_pad}};
 }
+
+Expr checked_weights(NodeReader& node, Expr x, Expr weights) {
+  const Ints kernel = node.get<Ints>("kernel_shape", {});
+  if (!weights.shape().has_rank()) {
+    weights = with_rank(weights, kernel.empty() ? x.rank() : std::ssize(kernel) + 2);
+  }
+  const Dims& dims = weights.shape().dims();
+  require(dims.size() > 2, "its weights {} have no spatial axes", weights->type());
+  require(kernel.empty() || Shape(Dims(dims.begin() + 2, dims.end())).accepts(kernel),
+          "'kernel_shape' is {}, but the weights are {}", kernel, weights->type());
+  return weights;
+}
+
+Expr plus_bias(Expr y, Expr bias) { return bias ? y + along_axis(bias, 1, y.rank()) : y; }
 
 Expr convolve(NodeReader& node, Expr x, Expr weights, Expr bias) {
   weights = checked_weights(node, x, weights);

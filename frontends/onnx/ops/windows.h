@@ -7,6 +7,12 @@ namespace decant::onnx {
 /// A node's `strides`, `dilations`, `pads` and `auto_pad` as the attributes of one of our ops.
 Attributes read_window(NodeReader& node, int64_t spatial_rank);
 
+/// Convolution weights with a known rank that agrees with the data and with `kernel_shape`.
+Expr checked_weights(NodeReader& node, Expr x, Expr weights);
+
+/// Adds a bias per channel, unless it is absent.
+Expr plus_bias(Expr y, Expr bias);
+
 /// The convolution that a Conv node's attributes describe, of any data and weights.
 Expr convolve(NodeReader& node, Expr x, Expr weights, Expr bias);
 

@@ -1,0 +1,212 @@
+// If, Loop and Scan.
+
+#include "decant/frontends/onnx/ops/control_flow.h"
+
+#include <algorithm>
+
+#include "decant/frontends/onnx/importers.h"
+#include "decant/frontends/onnx/scope.h"
+#include "decant/ir/ops/control_flow.h"
+
+namespace decant::onnx {
+namespace {
+
+using enum ElementType;
+
+void append(Operands& operands, const Exprs& more) {
+  operands.insert(operands.end(), more.begin(), more.end());
+}
+
+/// Whether a parameter that is declared as `declared` can also take `next`. A size is open if it
+/// has been widened from the `initial` one; in a list's items, any symbol is open.
+bool covers(const ValueType& declared, const ValueType& next, const Shape* initial) {
+  if (declared.element != next.element) return false;
+  if (next.item && !(declared.item && covers(*declared.item, *next.item, nullptr))) return false;
+  if (!declared.shape.has_rank()) return true;
+  if (!next.shape.has_rank() || next.shape.rank() != declared.shape.rank()) return false;
+  return std::ranges::all_of(iota(0, next.shape.rank()), [&](int64_t axis) {
+    const Dim& size = declared.shape[axis];
+    const bool is_open = initial ? size != (*initial)[axis] : !size.is_static();
+    return is_open || size == next.shape[axis];
+  });
+}
+
+/// `repeat`, with a condition that the step gives as its first result. A carried value may change
+/// its shape, so the body is built again with wider parameters until they cover its results.
+Exprs loop(Region& region, Expr count, Expr condition, const Exprs& initial, const Step& step) {
+  ValueTypes types;
+  for (const Expr& value : initial) {
+    types.push_back(value->type().with_shape(value.shape()));
+  }
+  while (true) {
+    Region body(&region);
+    const Expr iteration = body.parameter({i64, {}});
+    Exprs carried;
+    for (const ValueType& type : types) {
+      carried.push_back(body.parameter(type));
+    }
+    const Exprs results = step(iteration, carried);
+    require(results.size() > types.size(), "its body has too few outputs for {} carried values",
+            types.size());
+
+    bool is_stable = true;
+    for (size_t i = 0; i < types.size(); ++i) {
+      const ValueType& next = results[i + 1]->type();
+      if (covers(types[i], next, &initial[i].shape())) continue;
+      types[i] = generalize(types[i], next);
+      is_stable = false;
+    }
+    if (!is_stable) continue;
+
+    const Attributes attrs{{attr::body, body.finish(results)}, {attr::carried, std::ssize(types)}};
+    Operands operands{region.adopt(as_scalar(count)), as_scalar(condition)};
+    append(operands, initial);
+    append(operands, body.captures());
+    return build_all(ops::Loop, operands, attrs);
+  }
+}
+
+Exprs import_if(NodeReader& node) {
+  const Expr condition = node.input(0);
+  const GraphDef& then_branch = *node.get<Subgraph>("then_branch");
+  const GraphDef& else_branch = *node.get<Subgraph>("else_branch");
+  // The other branch need not even be valid for these shapes.
+  if (const std::optional<double> known = condition->scalar()) {
+    return node.scope().import_nested(*known != 0 ? then_branch : else_branch, {}, node.region());
+  }
+
+  Operands operands{as_scalar(condition)};
+  const auto import_branch = [&](const GraphDef& branch) {
+    Region region(&node.region());
+    Body body = region.finish(node.scope().import_nested(branch, {}, region));
+    append(operands, region.captures());
+    return body;
+  };
+  const Attributes bodies{{attr::then_body, import_branch(then_branch)},
+                          {attr::else_body, import_branch(else_branch)}};
+  return build_all(ops::If, operands, bodies);
+}
+
+/// Some exporters declare a body's iteration number and condition as vectors of one element.
+Expr as_declared(Expr scalar, const GraphDef& body, size_t input) {
+  const std::optional<ValueType>& type = body.inputs[input].type;
+  return type && type->shape.has_rank() && type->shape.rank() == 1 ? unsqueeze(scalar, {0})
+                                                                   : scalar;
+}
+
+Exprs import_loop(NodeReader& node) {
+  const GraphDef& body = *node.get<Subgraph>("body");
+  const Expr count = node.optional_input(0);
+  const Expr condition = node.optional_input(1);
+  require(count || condition, "with neither a trip count nor a condition it would never end");
+  require(body.inputs.size() >= 2 && !body.outputs.empty(), "its body lacks the condition");
+
+  const auto step = [&](Expr iteration, Exprs arguments) {
+    Region& region = iteration.region();
+    const Expr going = region.scalar(1, boolean);
+    arguments.insert(arguments.begin(),
+                     {as_declared(iteration, body, 0), as_declared(going, body, 1)});
+    Exprs results = node.scope().import_nested(body, arguments, region);
+    results[0] = condition ? as_scalar(results[0]) : going;
+    return results;
+  };
+  return loop(node.region(), count ? maximum(count, 0) : node.region().integer(-1),
+              condition ? condition : node.region().scalar(1, boolean), node.inputs(2), step);
+}
+
+/// How a Scan walks one of its inputs, or lays out one of its outputs.
+struct Walk {
+  int64_t axis;
+  bool is_reversed;
+};
+
+std::vector<Walk> read_walks(NodeReader& node, std::string_view axes_name,
+                             std::string_view directions_name, size_t count) {
+  const Ints axes = node.get<Ints>(axes_name, Ints(count, 0));
+  const Ints directions = node.get<Ints>(directions_name, Ints(count, 0));
+  require(axes.size() == count && directions.size() == count, "'{}' and '{}' must have {} entries",
+          axes_name, directions_name, count);
+  std::vector<Walk> walks(count);
+  for (size_t i = 0; i < count; ++i) {
+    walks[i] = {axes[i], directions[i] != 0};
+  }
+  return walks;
+}
+
+/// The states come first among both the inputs and the outputs.
+size_t count_states(NodeReader& node, const Exprs& inputs) {
+  const size_t scanned = node.count("num_scan_inputs");
+  require(scanned <= inputs.size(), "'num_scan_inputs' is {}, but it has {} inputs", scanned,
+          inputs.size());
+  return inputs.size() - scanned;
+}
+
+Exprs scan(NodeReader& node, Region& region, const Exprs& inputs,
+           std::string_view directions_name) {
+  const GraphDef& body = *node.get<Subgraph>("body");
+  const size_t states = count_states(node, inputs);
+  const auto walks = read_walks(node, "scan_input_axes", directions_name, inputs.size() - states);
+
+  const auto step = [&](Expr iteration, Exprs arguments) {
+    for (size_t i = 0; i < walks.size(); ++i) {
+      const Expr index = walks[i].is_reversed ? -1 - iteration : iteration;
+      arguments.push_back(gather(inputs[states + i], index, walks[i].axis));
+    }
+    return node.scope().import_nested(body, arguments, iteration.region());
+  };
+  Exprs outputs = repeat(region, size_of(inputs[states], walks[0].axis),
+                         Exprs(inputs.begin(), inputs.begin() + states), step);
+
+  const auto layouts =
+      read_walks(node, "scan_output_axes", "scan_output_directions", outputs.size() - states);
+  for (size_t i = 0; i < layouts.size(); ++i) {
+    Expr& output = outputs[states + i];
+    if (layouts[i].is_reversed) output = flip(output, 0);
+    if (layouts[i].axis != 0) output = move_axis(output, 0, layouts[i].axis);
+  }
+  return outputs;
+}
+
+/// In opset 8 every tensor has a batch axis in front, and each sample a length of its own.
+Exprs batched_scan(NodeReader& node) {
+  const Expr lengths = node.optional_input(0);
+  const Exprs inputs = node.inputs(1);
+  const size_t states = count_states(node, inputs);
+  return repeat(node.region(), size_of(inputs[0], 0), {}, [&](Expr sample, const Exprs& /*none*/) {
+    Exprs own;
+    for (const Expr& input : inputs) {
+      const Expr whole = gather(input, sample, 0);
+      const bool is_cut = lengths && own.size() >= states;
+      own.push_back(is_cut ? slice(whole, 0, 0, gather(lengths, sample, 0)) : whole);
+    }
+    Exprs outputs = scan(node, sample.region(), own, "directions");
+    for (size_t i = states; lengths && i < outputs.size(); ++i) {
+      outputs[i] = pad_axis(outputs[i], 0, 0, size_of(inputs[states], 1) - size_of(outputs[i], 0));
+    }
+    return outputs;
+  });
+}
+
+}  // namespace
+
+Exprs repeat(Region& region, Expr count, const Exprs& initial, const Step& step) {
+  const Expr always = region.scalar(1, boolean);
+  return loop(region, count, always, initial, [&](Expr iteration, const Exprs& carried) {
+    Exprs results = step(iteration, carried);
+    results.insert(results.begin(), always);
+    return results;
+  });
+}
+
+Importers control_flow_importers() {
+  using Node = NodeReader&;
+  return {
+      {"If", 1, import_if},
+      {"Loop", 1, import_loop},
+      {"Scan", 8, batched_scan},
+      {"Scan", 9,
+       [](Node node) { return scan(node, node.region(), node.inputs(), "scan_input_directions"); }},
+  };
+}
+
+}  // namespace decant::onnx

@@ -1,0 +1,27 @@
+#pragma once
+
+// Our own ops on tensors of UTF-8 strings.
+
+#include "decant/ir/op.h"
+
+namespace decant {
+
+namespace attr {
+inline constexpr Attr<std::string> delimiter{"delimiter"};
+inline constexpr Attr<int64_t> max_splits{"max_splits"};
+inline constexpr Attr<bool> upper{"upper"};
+}  // namespace attr
+
+namespace ops {
+/// (front, back), which broadcast.
+extern const OpDef& StringConcat;
+/// -> (the parts along a new last axis, padded with empty strings; how many each string has).
+/// Without a `delimiter`, runs of blanks separate. A negative `max_splits` sets no limit.
+extern const OpDef& StringSplit;
+/// To `upper` or lower case. Text that is not ASCII is an error.
+extern const OpDef& ChangeCase;
+/// From numbers to their shortest exact decimal text, or back, as `destination_type` says.
+extern const OpDef& ConvertText;
+}  // namespace ops
+
+}  // namespace decant
