@@ -1,5 +1,7 @@
 #include "decant/backends/cpu/compute/convolution.h"
 
+#include "decant/backends/cpu/system/memory.h"
+
 namespace decant::cpu {
 namespace {
 
@@ -86,6 +88,24 @@ class PatchGatherer {
   int64_t channels_;
 };
 
+// The same patches with the taps inside the channels. Only tiny images come this way, and those
+// that hold an infinity or a NaN.
+void gather_interleaved(const PatchGatherer& gatherer, int64_t taps, int64_t channels, Range pixels,
+                        Range depth, Rows out) {
+  const Scratch scratch(pixels.size() * (depth.size() / taps + 1));
+  for (int64_t first = depth.begin; first < std::min(depth.end, depth.begin + taps); ++first) {
+    const int64_t count = divide_up(depth.end - first, taps);
+    const int64_t start = first % taps * channels + first / taps;
+    const Rows of_tap{scratch.data(), count};
+    gatherer(pixels, {start, start + count}, of_tap);
+    for (int64_t pixel = 0; pixel < pixels.size(); ++pixel) {
+      for (int64_t channel = 0; channel < count; ++channel) {
+        out.row(pixel)[first - depth.begin + channel * taps] = of_tap.row(pixel)[channel];
+      }
+    }
+  }
+}
+
 void gather_gated(const Kernels& kernels, const Images& images, int64_t pixels_per_image,
                   Range pixels, Range channels, Rows out) {
   for (int64_t pixel = pixels.begin; pixel < pixels.end;) {
@@ -129,11 +149,14 @@ void convolve_directly(const Machine& machine, const Convolution& convolution,
   for_each_block(machine, size, [&](int64_t group, const Block& block) {
     const PackedWeights& weights = convolution.groups[group];
     const ConstRows input = images.input.from(0, group * channels);
+    const PatchGatherer patches(machine.kernels, geometry, input, channels);
     const auto gather_rows = [&](Range pixels, Range depth, Rows out) {
       if (images.gate.data) {
         gather_gated(machine.kernels, images, size.rows / geometry.batch, pixels, depth, out);
+      } else if (convolution.taps_inside) {
+        gather_interleaved(patches, geometry.taps(), channels, pixels, depth, out);
       } else {
-        PatchGatherer(machine.kernels, geometry, input, channels)(pixels, depth, out);
+        patches(pixels, depth, out);
       }
     };
     const Factor::Gather gather = gather_rows;

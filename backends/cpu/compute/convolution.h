@@ -15,11 +15,14 @@ struct Images {
   ConstRows gate;    // optional, for pointwise convolutions: a row of input factors per image
 };
 
-// Each group's weights have a row per tap and channel, in that order, and a column per filter.
+// Each group's weights have a column per filter, and a row per tap and channel. Patches are
+// gathered fastest with the taps as the outer of those two, but Winograd's method needs them
+// inside.
 struct Convolution {
   Geometry geometry;
   std::span<const PackedWeights> groups;
   Unary activation;
+  bool taps_inside = false;
 
   int64_t channels() const { return groups[0].depth / geometry.taps(); }
   int64_t filters() const { return groups[0].columns; }
@@ -31,7 +34,8 @@ void convolve_directly(const Machine& machine, const Convolution& convolution,
                        const Images& images);
 
 // Whether Winograd's method applies, and is expected to be faster.
-bool prefers_winograd(const Kernels& kernels, const Convolution& convolution);
+bool prefers_winograd(const Kernels& kernels, const Geometry& geometry, int64_t channels,
+                      int64_t filters);
 void convolve_by_winograd(const Machine& machine, const Convolution& convolution,
                           const Images& images);
 

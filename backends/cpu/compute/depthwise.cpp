@@ -9,6 +9,7 @@ constexpr int64_t kPlaneSize = int64_t{24} << 10;
 // Lines this long fill the register tiles well enough to be multiplied one at a time.
 constexpr int64_t kLongLine = 24;
 
+constexpr int64_t kLeastLines = 7;
 int64_t reach(const WindowAxis& axis, int64_t outputs) {
   return (outputs - 1) * axis.stride + (axis.kernel - 1) * axis.dilation + 1;
 }
@@ -138,7 +139,8 @@ void convolve_depthwise(const Machine& machine, const Depthwise& depthwise, Cons
   const int64_t plane_lines =
       std::max(kPlaneSize / (plane_width(geometry.x) * width), 3 * reach(y, 1));
   int64_t bands = divide_up(y.output, (plane_lines - reach(y, 1)) / y.stride + 1);
-  if (bands > 1) bands = std::min(y.output, round_up(bands, threads));
+  if (bands > 1 || y.output >= threads * kLeastLines)
+    bands = std::min(y.output, round_up(bands, threads));
   const int64_t all_bands = geometry.batch * bands;
   // A depthwise multiply-add takes about twice the time of one in a matrix product.
   const int64_t wanted = std::min(task_count(machine, 2 * depthwise.flops()), 2 * threads);

@@ -8,12 +8,13 @@ namespace decant::cpu {
 namespace {
 
 // A slice of a panel this deep stays in the L1 cache, or with wider panels near it.
-constexpr int64_t kMostDepth = 384;
+constexpr int64_t kMostDepth = 768;
 // A block of the left side with this many numbers stays in the L2 cache.
 constexpr int64_t kMostLeftBlock = int64_t{80} << 10;
 constexpr int64_t kMostColumns = 1024;
 // With fewer rows than this, a block cannot hide the time that its weights take to arrive.
 constexpr int64_t kLeastRows = 48;
+
 constexpr int64_t kSmallWeights = int64_t{32} << 10;
 
 constexpr double kLeastParallelFlops = 1e5;
@@ -23,6 +24,41 @@ constexpr int64_t kMostTasksPerThread = 8;
 // With a single tile of rows nothing is used twice, and weights are best read in one sweep.
 int64_t depth_blocks(int64_t rows, int64_t depth) {
   return rows <= kTileRows ? 1 : std::max<int64_t>(1, divide_up(depth, kMostDepth));
+}
+
+// The blocks of one result, down and across.
+struct Grid {
+  int64_t rows;
+  int64_t columns;
+};
+
+// Threads take rows of their own wherever there are enough. Each then reads what it wrote itself
+// in the step before, which is worth more than reading only a part of the weights.
+Grid choose_grid(const Machine& machine, const ProductSize& size) {
+  const int64_t panels = divide_up(size.columns, machine.kernels.panel_width);
+  // Few rows make a product wait for its weights, which takes as long as a full tile would.
+  const double work = size.flops() * std::max(size.rows, kTileRows) / size.rows;
+  const int64_t wanted = divide_up(task_count(machine, work), size.batch);
+  const int64_t threads = std::min<int64_t>(machine.pool.threads(), wanted);
+
+  const bool small_weights = size.depth * size.columns <= kSmallWeights;
+  const int64_t most_row_blocks =
+      std::max<int64_t>(1, size.rows / (small_weights ? 2 * kTileRows : kLeastRows));
+  int64_t down = std::min(threads, std::max(most_row_blocks, divide_up(threads, panels)));
+  while (threads % down != 0) {
+    --down;
+  }
+
+  const int64_t depth = std::clamp<int64_t>(size.depth, 64, kMostDepth);
+  Grid grid{round_up(divide_up(size.rows * depth, kMostLeftBlock), down), threads / down};
+  // Further blocks let a thread that is done early help the others.
+  if (small_weights || size.gathers_left) {
+    grid.rows = std::max(grid.rows, std::min(wanted / grid.columns, most_row_blocks) / down * down);
+  } else {
+    grid.columns *= std::max<int64_t>(1, wanted / (grid.rows * grid.columns));
+  }
+  grid.columns *= divide_up(size.columns, grid.columns * kMostColumns);
+  return {std::min(grid.rows, divide_up(size.rows, kTileRows)), std::min(grid.columns, panels)};
 }
 
 }  // namespace
@@ -96,45 +132,17 @@ int64_t task_count(const Machine& machine, double flops) {
 void for_each_block(const Machine& machine, const ProductSize& size,
                     FunctionRef<void(int64_t, const Block&)> compute) {
   if (size.batch == 0 || size.rows == 0 || size.columns == 0) return;
-  const int64_t threads = machine.pool.threads();
   const int64_t width = machine.kernels.panel_width;
-  const int64_t panels = divide_up(size.columns, width);
-  const int64_t tiles = divide_up(size.rows, kTileRows);
-  // Few rows make a product wait for its weights, which takes as long as a full tile would.
-  const double work = size.flops() * std::max<int64_t>(size.rows, kTileRows) / size.rows;
-  const int64_t wanted = divide_up(task_count(machine, work), size.batch);
-
-  const int64_t depth = divide_up(size.depth, depth_blocks(size.rows, size.depth));
-  int64_t row_blocks =
-      divide_up(size.rows, kMostLeftBlock / std::clamp<int64_t>(depth, 64, kMostDepth));
-  int64_t column_blocks = 1;
-  // Threads share the smaller side and split the larger, so that each reads the least.
-  const bool splits_rows = size.rows > size.columns || size.rows >= 2 * threads * kLeastRows * 2;
-  if (splits_rows) {
-    const bool small_weights = size.depth * size.columns <= kSmallWeights;
-    const int64_t most = small_weights ? tiles : std::max(threads, size.rows / kLeastRows);
-    row_blocks = std::max(row_blocks, std::min(wanted, most / threads * threads));
-    if (row_blocks > 1 && size.batch == 1) row_blocks = round_up(row_blocks, threads);
-    row_blocks = std::min(row_blocks, tiles);
-  }
-  if (!splits_rows || row_blocks < std::min(wanted, threads)) {
-    column_blocks = size.gathers_left ? std::min(wanted, threads) : divide_up(wanted, row_blocks);
-    column_blocks = std::max(column_blocks, divide_up(size.columns, kMostColumns));
-    if (column_blocks > 1 && size.batch == 1) column_blocks = round_up(column_blocks, threads);
-    column_blocks = std::min(column_blocks, panels);
-  }
-  if (!splits_rows && row_blocks * column_blocks < std::min(wanted, threads)) {
-    row_blocks = std::min(tiles, divide_up(threads, column_blocks));
-  }
-
-  const int64_t blocks = row_blocks * column_blocks;
+  const Grid grid = choose_grid(machine, size);
+  // Whole tiles are the more efficient, but a thread's only block should be an even share.
+  const int64_t row_unit = grid.rows <= machine.pool.threads() ? 1 : kTileRows;
+  const int64_t blocks = grid.rows * grid.columns;
   machine.pool.for_each(size.batch * blocks, [&](int64_t task) {
-    const int64_t row_block = task % row_blocks;
-    const int64_t column_block = task % blocks / row_blocks;
-    Block block{share(size.rows, row_blocks, row_block, kTileRows),
-                share(size.columns, column_blocks, column_block, width)};
-    if (row_block + 1 == row_blocks && column_block + 1 < column_blocks) {
-      block.next_columns = share(size.columns, column_blocks, column_block + 1, width);
+    const int64_t column_block = task % grid.columns;
+    Block block{share(size.rows, grid.rows, task % blocks / grid.columns, row_unit),
+                share(size.columns, grid.columns, column_block, width)};
+    if (column_block + 1 < grid.columns) {
+      block.next_columns = share(size.columns, grid.columns, column_block + 1, width);
     }
     compute(task / blocks, block);
   });

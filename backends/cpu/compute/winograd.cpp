@@ -22,8 +22,8 @@ bool is_plain_three(const WindowAxis& axis) {
 
 }  // namespace
 
-bool prefers_winograd(const Kernels& kernels, const Convolution& convolution) {
-  const Geometry& geometry = convolution.geometry;
+bool prefers_winograd(const Kernels& kernels, const Geometry& geometry, int64_t channels,
+                      int64_t filters) {
   if (!geometry.is_planar() || !is_plain_three(geometry.y) || !is_plain_three(geometry.x)) {
     return false;
   }
@@ -31,16 +31,15 @@ bool prefers_winograd(const Kernels& kernels, const Convolution& convolution) {
   constexpr double kWeightTransform = 150;
   constexpr double kTileTransform = 300;
   const double tiles = tile_count(geometry);
-  const double channels = convolution.channels();
-  const double channel_vectors = divide_up(convolution.channels(), kernels.lanes);
-  const double filter_vectors =
-      round_up(convolution.filters(), kernels.panel_width) / kernels.lanes;
+
+  const double channel_vectors = divide_up(channels, kernels.lanes);
+  const double filter_vectors = round_up(filters, kernels.panel_width) / kernels.lanes;
   const double blocks = divide_up(tile_count(geometry), kLeastTiles);
   const double winograd =
       channels * filter_vectors * (kWinogradPoints * tiles + kWeightTransform * blocks) +
       kTileTransform * tiles * (channel_vectors + filter_vectors);
-  const double direct = channels * divide_up(convolution.filters(), kernels.lanes) *
-                        geometry.taps() * geometry.output_pixels();
+  const double direct = 1.0 * channels * divide_up(filters, kernels.lanes) * geometry.taps() *
+                        geometry.output_pixels();
   return winograd < 0.85 * direct;
 }
 

@@ -15,7 +15,7 @@ inline constexpr int64_t kDepthwiseRun = 7;
 inline constexpr int64_t kWinogradTile = 4;
 inline constexpr int64_t kWinogradPoints = 36;
 // The input channels for which the Winograd kernel transforms weights at a time.
-inline constexpr int64_t kWinogradDepth = 64;
+inline constexpr int64_t kWinogradDepth = 32;
 
 // The distance between the matrices of two Winograd points. The extra cache line keeps the 36 of
 // them from falling into the same sets of the cache.
@@ -112,7 +112,7 @@ struct WinogradBlock {
   Pair input_size;
   Pair padding;  // before the first row and column
   int64_t channels = 0;
-  ConstRows weights;  // panels whose rows are ordered by tap, then by channel
+  ConstRows weights;  // panels whose rows are ordered by channel, then by tap
   Rows output;        // a row per pixel
   Pair output_size;
   int64_t filters = 0;

@@ -65,7 +65,7 @@ std::span<const float> part_of(const std::vector<float>& numbers, int64_t index,
 }
 
 std::vector<PackedWeights> pack_groups(Lowering& lowering, const Node& node, const Layer& layer,
-                                       const Tail& tail) {
+                                       const Tail& tail, bool taps_inside) {
   const int64_t depth = layer.channels * layer.taps();
   std::vector<PackedWeights> groups;
   groups.reserve(layer.groups);
@@ -75,7 +75,7 @@ std::vector<PackedWeights> pack_groups(Lowering& lowering, const Node& node, con
                                                .depth = depth,
                                                .columns = layer.filters,
                                                .by_columns = true,
-                                               .taps = layer.taps(),
+                                               .taps = taps_inside ? 1 : layer.taps(),
                                                .scale = part_of(tail.scale, group, layer.filters),
                                                .bias = part_of(tail.bias, group, layer.filters)}}));
   }
@@ -105,7 +105,8 @@ struct DenseConvolution {
     return {plan_with_tail(planner, dims, addend, activation, [&](const View& added, Unary last) {
       View result = planner.allocate(dims, channels_last(std::ssize(dims)));
       if (result.size() > 0) {
-        emit(planner, {Geometry(dims[0], axes), groups, last}, data, gate, added, result);
+        emit(planner, {Geometry(dims[0], axes), groups, last, taps_inside}, data, gate, added,
+             result);
       }
       return result;
     })};
@@ -116,7 +117,9 @@ struct DenseConvolution {
     const MatrixView in = pixels_of(planner, data);
     const MatrixView factors = pixels_of(planner, gate);
     const MatrixView added = pixels_of(planner, addend);
-    const bool winograd = prefers_winograd(planner.machine().kernels, convolution);
+    const bool winograd =
+        convolution.taps_inside && prefers_winograd(planner.machine().kernels, convolution.geometry,
+                                                    convolution.channels(), convolution.filters());
     const auto convolve = winograd ? convolve_by_winograd : convolve_directly;
     const char* name = winograd                              ? "winograd"
                        : convolution.geometry.is_pointwise() ? "pointwise"
@@ -141,6 +144,7 @@ struct DenseConvolution {
   std::vector<PackedWeights> groups;
   Unary activation;
   bool is_gated = false;
+  bool taps_inside = false;
 };
 
 struct DepthwiseConvolution {
@@ -187,13 +191,28 @@ Fusion depthwise_fusion(Lowering& lowering, const Node& node, const Layer& layer
                      DepthwiseConvolution{layer, weights, tail.activation, std::move(expansion)});
 }
 
+// The order of the weights is fixed before any shape is, so an unknown size is taken to be typical.
+bool suits_winograd(const Kernels& kernels, const Layer& layer, const Shape& output) {
+  constexpr int64_t kTypicalSize = 32;
+  std::vector<WindowAxis> axes;
+  for (size_t axis = 0; axis < layer.kernel.size(); ++axis) {
+    const Dim& size = output.dims()[axis + 2];
+    const int64_t count = size.is_static() ? size.value() : kTypicalSize;
+    axes.push_back({count, count, layer.kernel[axis], layer.window.strides[axis],
+                    layer.window.dilations[axis]});
+  }
+  const int64_t batch = output[0].is_static() ? output[0].value() : 1;
+  return prefers_winograd(kernels, Geometry(batch, axes), layer.channels, layer.filters);
+}
+
 // `inputs` are the data and, optionally, a gate to multiply it by.
 Fusion dense_fusion(Lowering& lowering, const Node& node, const Layer& layer,
                     const Values& inputs) {
   const Tail tail =
       Tail(node, 1).take_affine(lowering).take_addend(lowering).take_activation(lowering);
-  DenseConvolution dense{layer, pack_groups(lowering, node, layer, tail), tail.activation,
-                         inputs.size() > 1};
+  const bool taps_inside = suits_winograd(lowering.kernels(), layer, node.output()->shape());
+  DenseConvolution dense{layer, pack_groups(lowering, node, layer, tail, taps_inside),
+                         tail.activation, inputs.size() > 1, taps_inside};
 
   const Node* next = lowering.sole_user(tail.result);
   const std::optional<Layer> next_layer = Layer::of_convolution(next);

@@ -20,6 +20,6 @@ foreach(isa ${instruction_sets})
     $<TARGET_PROPERTY:hwy::hwy,INTERFACE_INCLUDE_DIRECTORIES>)
   target_compile_definitions(cpu_${isa} PRIVATE
     DECANT_ISA=${isa} HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES)
-  target_compile_options(cpu_${isa} PRIVATE ${${isa}_flags} -O2 -fno-math-errno)
+  target_compile_options(cpu_${isa} PRIVATE ${${isa}_flags} -O3 -fno-math-errno)
   target_sources(cpu_vector_kernels PRIVATE $<TARGET_OBJECTS:cpu_${isa}>)
 endforeach()

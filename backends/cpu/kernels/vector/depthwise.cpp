@@ -24,7 +24,7 @@ struct FixedRow {
       for (int output = 0; output < kDepthwiseRun; ++output) {
         const int tap = x - output * kStride;
         if (tap < 0 || tap >= kWidth) continue;
-        run.sums[output] = hn::MulAdd(pixel, taps[tap], run.sums[output]);
+        add_product(run.sums[output], pixel, taps[tap]);
       }
     }
   }

@@ -3,63 +3,102 @@
 namespace decant::cpu::DECANT_ISA {
 namespace {
 
-// Where the parts of a bundle lie: `count` numbers each, in the input and in the output.
-struct Places {
-  const float* in[Bundle::kSize];
-  float* out[Bundle::kSize];
-  int64_t count;
-};
-
-template <typename Function>
-HWY_INLINE void map_bundle(const Function& function, const Places& places) {
-  Bundle values;
-  DECANT_UNROLL
-  for (int i = 0; i < Bundle::kSize; ++i) {
-    values.parts[i] = load(places.in[i], places.count);
-  }
-  values = function(values);
-  DECANT_UNROLL
-  for (int i = 0; i < Bundle::kSize; ++i) {
-    store(values.parts[i], places.out[i], places.count);
-  }
+template <UnaryKind kKind>
+HWY_INLINE Bundle evaluate(const Bundle& x, float alpha, float beta) {
+  using enum UnaryKind;
+  if constexpr (kKind == clamp) return clamped(x, alpha, beta);
+  if constexpr (kKind == leaky_relu) return if_below(x, 0.0f, x * alpha, x);
+  if constexpr (kKind == elu) return if_below(x, 0.0f, negative_expm1(x) * alpha, x);
+  if constexpr (kKind == sigmoid) return 1.0f / one_plus_exp(x, -1.0f);
+  if constexpr (kKind == hard_sigmoid) return ramp(x);
+  if constexpr (kKind == swish) return x / one_plus_exp(x, -1.0f);
+  if constexpr (kKind == hard_swish) return x * ramp(x);
+  if constexpr (kKind == gelu_erf) return x * normal_cdf(x);
+  if constexpr (kKind == gelu_tanh) return x / gelu_denominator(x);
+  if constexpr (kKind == tanh) return hyperbolic_tangent(x);
+  if constexpr (kKind == erf) return error_function(x);
+  if constexpr (kKind == exp) return exponential(x);
+  if constexpr (kKind == sqrt) return each([](Vector v) { return hn::Sqrt(v); }, x);
+  if constexpr (kKind == square) return x * x;
+  if constexpr (kKind == cube) return x * x * x;
+  if constexpr (kKind == abs) return magnitude(x);
+  if constexpr (kKind == negative) return x * -1.0f;
+  if constexpr (kKind == floor) return each([](Vector v) { return hn::Floor(v); }, x);
+  if constexpr (kKind == ceiling) return each([](Vector v) { return hn::Ceil(v); }, x);
 }
 
-// Maps a column of vectors of `count` numbers each. A last, short bundle repeats its last row.
-template <typename Function>
-HWY_NOINLINE HWY_FLATTEN void map_column(Function function, ConstRows in, Rows out, int64_t rows,
-                                         int64_t count) {
-  int64_t row = 0;
-  for (; count >= kLanes && row + Bundle::kSize <= rows; row += Bundle::kSize) {
-    map_bundle(function, {{in.row(row), in.row(row + 1), in.row(row + 2), in.row(row + 3)},
-                          {out.row(row), out.row(row + 1), out.row(row + 2), out.row(row + 3)},
-                          kLanes});
-  }
-  for (; row < rows; row += Bundle::kSize) {
-    Places places{.count = count};
+// Maps a column of whole bundles, each of which is a vector from each of several rows.
+template <UnaryKind kKind>
+HWY_NOINLINE void map_bundles(const Unary& function, ConstRows in, Rows out, int64_t bundles) {
+  const float alpha = function.alpha;
+  const float beta = function.beta;
+  for (; bundles > 0; --bundles) {
+    Bundle values;
+    DECANT_UNROLL
     for (int i = 0; i < Bundle::kSize; ++i) {
-      places.in[i] = in.row(std::min(row + i, rows - 1));
-      places.out[i] = out.row(std::min(row + i, rows - 1));
+      values.parts[i] = load(in.row(i));
     }
-    map_bundle(function, places);
+    values = evaluate<kKind>(values, alpha, beta);
+    DECANT_UNROLL
+    for (int i = 0; i < Bundle::kSize; ++i) {
+      store(values.parts[i], out.row(i));
+    }
+    in.data = in.row(Bundle::kSize);
+    out.data = out.row(Bundle::kSize);
   }
 }
 
-// Bundles run along the rows as far as they fill them, and down the columns that remain.
-template <typename Function>
-void map(Function function, ConstRows in, Rows out, Extent extent) {
-  if (in.stride == extent.columns && out.stride == extent.columns) {
-    extent = {1, extent.rows * extent.columns};
+// Feeds a matrix to `map_bundles`: directly where it fills them, and the rest through a buffer.
+class Mapper {
+ public:
+  explicit Mapper(const Unary& function) : function_(function) {
+    with_constant<static_cast<int>(UnaryKind::ceiling)>(
+        static_cast<int>(function.kind),
+        [&](auto kind) { map_bundles_ = map_bundles<static_cast<UnaryKind>(kind())>; });
   }
-  const int64_t vectors = extent.columns / (extent.rows == 1 ? kLanes : Bundle::kFloats) *
-                          (extent.rows == 1 ? 1 : Bundle::kSize);
-  for (int64_t row = 0; vectors > 0 && row < extent.rows; ++row) {
-    map_column(function, {in.row(row), kLanes}, {out.row(row), kLanes}, vectors, kLanes);
+
+  // Bundles run along the rows as far as they can, and down the columns that remain.
+  void map(ConstRows in, Rows out, Extent extent) {
+    const int64_t along = extent.columns / Bundle::kFloats;
+    for (int64_t row = 0; along > 0 && row < extent.rows; ++row) {
+      map_bundles_(function_, {in.row(row), kLanes}, {out.row(row), kLanes}, along);
+    }
+    for (int64_t column = along * Bundle::kFloats; column < extent.columns; column += kLanes) {
+      const int64_t count = extent.columns - column;
+      const int64_t down = count >= kLanes ? extent.rows / Bundle::kSize : 0;
+      if (down > 0) map_bundles_(function_, in.from(0, column), out.from(0, column), down);
+      for (int64_t row = down * Bundle::kSize; row < extent.rows; ++row) {
+        store(load(in.row(row) + column, count), buffer_[waiting_]);
+        targets_[waiting_++] = {out.row(row) + column, count};
+        if (waiting_ == Bundle::kSize) flush();
+      }
+    }
+    if (waiting_ > 0) flush();
   }
-  for (int64_t column = vectors * kLanes; column < extent.columns; column += kLanes) {
-    map_column(function, in.from(0, column), out.from(0, column), extent.rows,
-               extent.columns - column);
+
+ private:
+  struct Target {
+    float* data;
+    int64_t count;
+  };
+
+  void flush() {
+    for (int i = waiting_; i < Bundle::kSize; ++i) {
+      store(splat(0), buffer_[i]);
+    }
+    map_bundles_(function_, {buffer_[0], kLanes}, {buffer_[0], kLanes}, 1);
+    for (int i = 0; i < waiting_; ++i) {
+      store(load(buffer_[i]), targets_[i].data, targets_[i].count);
+    }
+    waiting_ = 0;
   }
-}
+
+  const Unary& function_;
+  void (*map_bundles_)(const Unary&, ConstRows, Rows, int64_t) = nullptr;
+  int waiting_ = 0;
+  Target targets_[Bundle::kSize];
+  HWY_ALIGN float buffer_[Bundle::kSize][kLanes];
+};
 
 template <bool kLeftRepeats, bool kRightRepeats, typename Function>
 void combine_rows(Function function, ConstRows left, ConstRows right, Rows out, Extent extent) {
@@ -69,16 +108,11 @@ void combine_rows(Function function, ConstRows left, ConstRows right, Rows out, 
     float* result = out.row(row);
     const Vector first_a = splat(*a);
     const Vector first_b = splat(*b);
-    const auto step = [&](int64_t at, int64_t count) {
+    for_each_vector(extent.columns, [&](int64_t at, int64_t count) {
       store(function(kLeftRepeats ? first_a : load(a + at, count),
                      kRightRepeats ? first_b : load(b + at, count)),
             result + at, count);
-    };
-    int64_t column = 0;
-    for (; column + kLanes <= extent.columns; column += kLanes) {
-      step(column, kLanes);
-    }
-    if (column < extent.columns) step(column, extent.columns - column);
+    });
   }
 }
 
@@ -99,54 +133,11 @@ void combine(Function function, const Operand& left, const Operand& right, Rows 
 }  // namespace
 
 void unary(const Unary& function, ConstRows in, Rows out, Extent extent) {
-  const float alpha = function.alpha;
-  const float beta = function.beta;
-  const auto apply = [&](auto of_bundle) { map(of_bundle, in, out, extent); };
-  const auto apply_each = [&](auto of_vector) {
-    apply([=](const Bundle& x) { return each(of_vector, x); });
-  };
-  switch (function.kind) {
-    case UnaryKind::identity:
-      return in.data == out.data ? void() : copy(in, out, extent);
-    case UnaryKind::clamp:
-      return apply([=](const Bundle& x) { return clamp(x, alpha, beta); });
-    case UnaryKind::leaky_relu:
-      return apply([=](const Bundle& x) { return if_below(x, 0.0f, x * alpha, x); });
-    case UnaryKind::elu:
-      return apply([=](const Bundle& x) { return elu(x, alpha); });
-    case UnaryKind::sigmoid:
-      return apply([](const Bundle& x) { return 1.0f / one_plus_exp(x, -1.0f); });
-    case UnaryKind::hard_sigmoid:
-      return apply([](const Bundle& x) { return hard_sigmoid(x); });
-    case UnaryKind::swish:
-      return apply([](const Bundle& x) { return x / one_plus_exp(x, -1.0f); });
-    case UnaryKind::hard_swish:
-      return apply([](const Bundle& x) { return x * hard_sigmoid(x); });
-    case UnaryKind::gelu_erf:
-      return apply([](const Bundle& x) { return gelu_erf(x); });
-    case UnaryKind::gelu_tanh:
-      return apply([](const Bundle& x) { return gelu_tanh(x); });
-    case UnaryKind::tanh:
-      return apply([](const Bundle& x) { return tanh(x); });
-    case UnaryKind::erf:
-      return apply([](const Bundle& x) { return erf(x); });
-    case UnaryKind::exp:
-      return apply([](const Bundle& x) { return exp(x); });
-    case UnaryKind::sqrt:
-      return apply_each([](Vector x) { return hn::Sqrt(x); });
-    case UnaryKind::square:
-      return apply_each([](Vector x) { return x * x; });
-    case UnaryKind::cube:
-      return apply_each([](Vector x) { return x * x * x; });
-    case UnaryKind::abs:
-      return apply_each([](Vector x) { return hn::Abs(x); });
-    case UnaryKind::negative:
-      return apply_each([](Vector x) { return hn::Neg(x); });
-    case UnaryKind::floor:
-      return apply_each([](Vector x) { return hn::Floor(x); });
-    case UnaryKind::ceiling:
-      return apply_each([](Vector x) { return hn::Ceil(x); });
+  if (in.stride == extent.columns && out.stride == extent.columns) {
+    extent = {1, extent.rows * extent.columns};
   }
+  if (function.kind != UnaryKind::identity) return Mapper(function).map(in, out, extent);
+  if (in.data != out.data) copy(in, out, extent);
 }
 
 void hide(Strided<const uint8_t> keep, Rows scores, Extent extent) {

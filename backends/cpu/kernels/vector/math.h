@@ -10,11 +10,11 @@ namespace decant::cpu::DECANT_ISA {
 // Several vectors that go through each operation together. A polynomial is one long chain of
 // dependent instructions, and a core looks too short a way ahead to overlap such chains itself.
 struct Bundle {
-  static constexpr int kSize = 4;
+  static constexpr int kSize = 6;
   static constexpr int64_t kFloats = kSize * kLanes;
 
   Bundle() = default;
-  Bundle(float value) : parts{splat(value), splat(value), splat(value), splat(value)} {}
+  HWY_INLINE Bundle(float value) { std::fill_n(parts, kSize, splat(value)); }
 
   Vector parts[kSize];
 };
@@ -44,16 +44,16 @@ HWY_INLINE Bundle operator/(const Bundle& a, const Bundle& b) {
 HWY_INLINE Bundle multiply_add(const Bundle& a, const Bundle& b, const Bundle& c) {
   return each([](Vector x, Vector y, Vector z) { return hn::MulAdd(x, y, z); }, a, b, c);
 }
-HWY_INLINE Bundle abs(const Bundle& a) {
+HWY_INLINE Bundle magnitude(const Bundle& a) {
   return each([](Vector x) { return hn::Abs(x); }, a);
 }
-HWY_INLINE Bundle with_sign_of(const Bundle& sign, const Bundle& magnitude) {
-  return each([](Vector s, Vector m) { return hn::CopySign(m, s); }, sign, magnitude);
+HWY_INLINE Bundle with_sign_of(const Bundle& sign, const Bundle& size) {
+  return each([](Vector s, Vector m) { return hn::CopySign(m, s); }, sign, size);
 }
 HWY_INLINE Bundle at_least(const Bundle& a, float bound) {
   return each([=](Vector x) { return at_least(x, splat(bound)); }, a);
 }
-HWY_INLINE Bundle clamp(const Bundle& a, float low, float high) {
+HWY_INLINE Bundle clamped(const Bundle& a, float low, float high) {
   return each([=](Vector x) { return at_most(x, splat(high)); }, at_least(a, low));
 }
 
@@ -107,10 +107,10 @@ HWY_INLINE Bundle small_expm1(const Bundle& x) {
 }
 
 // e^x to the last bit or two over the whole range, subnormal results included.
-HWY_INLINE Bundle exp(const Bundle& unbounded) {
+HWY_INLINE Bundle exponential(const Bundle& unbounded) {
   constexpr float kLn2High = 0x1.62e4p-1f;  // short, so that its multiples are exact
   constexpr float kLn2Low = static_cast<float>(std::numbers::ln2 - kLn2High);
-  const Bundle x = clamp(unbounded, -105.0f, 89.0f);
+  const Bundle x = clamped(unbounded, -105.0f, 89.0f);
   const Bundle n = multiply_add(x, std::numbers::log2e_v<float>, kRounder) - kRounder;
   const Bundle rest = multiply_add(n, -kLn2Low, multiply_add(n, -kLn2High, x));
   // 2^n itself may lie outside the normal range, but its two halves do not.
@@ -125,35 +125,38 @@ HWY_INLINE Bundle normal_tail(const Bundle& x) {
                          -0.000380153593f, -8.27407857e-05f, 1.74505822e-05f, -1.02103968e-06f));
 }
 
-HWY_INLINE Bundle gelu_erf(const Bundle& x) {
-  const Bundle tail = normal_tail(abs(x));
-  return x * if_below(x, 0.0f, tail, 1.0f - tail);
+HWY_INLINE Bundle normal_cdf(const Bundle& x) {
+  const Bundle tail = normal_tail(magnitude(x));
+  return if_below(x, 0.0f, tail, 1.0f - tail);
 }
 
-HWY_INLINE Bundle gelu_tanh(const Bundle& x) {
+// What the tanh form of GELU divides by, since (1 + tanh(u)) / 2 is the logistic function of 2u.
+HWY_INLINE Bundle gelu_denominator(const Bundle& x) {
   constexpr float kSqrtTwoOverPi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-  return x / one_plus_exp(x * multiply_add(x * x, 0.044715f, 1.0f), -2 * kSqrtTwoOverPi);
+  return one_plus_exp(x * multiply_add(x * x, 0.044715f, 1.0f), -2 * kSqrtTwoOverPi);
 }
 
-HWY_INLINE Bundle erf(const Bundle& x) {
-  const Bundle far = multiply_add(normal_tail(abs(x) * std::numbers::sqrt2_v<float>), -2.0f, 1.0f);
+HWY_INLINE Bundle error_function(const Bundle& x) {
+  const Bundle far =
+      multiply_add(normal_tail(magnitude(x) * std::numbers::sqrt2_v<float>), -2.0f, 1.0f);
   const Bundle near = x * polynomial(x * x, 1.12837911f, -0.376119673f, 0.112740658f, -0.026369581f,
                                      0.00416707667f);
-  return if_below(abs(x), 0.75f, near, with_sign_of(x, far));
+  return if_below(magnitude(x), 0.75f, near, with_sign_of(x, far));
 }
 
-HWY_INLINE Bundle tanh(const Bundle& x) {
-  const Bundle far = 1.0f - 2.0f / one_plus_exp(abs(x), 2.0f);
+HWY_INLINE Bundle hyperbolic_tangent(const Bundle& x) {
+  const Bundle far = 1.0f - 2.0f / one_plus_exp(magnitude(x), 2.0f);
   const Bundle near =
       x * polynomial(x * x, 1.0f, -0.333329588f, 0.133209422f, -0.0526841395f, 0.0164587516f);
-  return if_below(abs(x), 0.55f, near, with_sign_of(x, far));
+  return if_below(magnitude(x), 0.55f, near, with_sign_of(x, far));
 }
 
-HWY_INLINE Bundle hard_sigmoid(const Bundle& x) { return clamp(x + 3.0f, 0, 6) * (1.0f / 6); }
+// Rises from 0 at -3 to 1 at 3.
+HWY_INLINE Bundle ramp(const Bundle& x) { return clamped(x + 3.0f, 0, 6) * (1.0f / 6); }
 
-HWY_INLINE Bundle elu(const Bundle& x, float alpha) {
-  const Bundle expm1 = if_below(x, -0.34f, exp(x) - 1.0f, small_expm1(x));
-  return if_below(x, 0.0f, expm1 * alpha, x);
+// e^x - 1 for x <= 0.
+HWY_INLINE Bundle negative_expm1(const Bundle& x) {
+  return if_below(x, -0.34f, exponential(x) - 1.0f, small_expm1(x));
 }
 
 }  // namespace decant::cpu::DECANT_ISA

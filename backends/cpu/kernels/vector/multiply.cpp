@@ -63,16 +63,17 @@ class Multiplier {
       __builtin_prefetch(c.row(row) + column, 1);
       if (addend.data) __builtin_prefetch(addend.row(row) + column);
     });
-    if (const float* bias = product_.epilogue.bias) {
-      tile.for_each(
-          [&](Vector& sum, int, int64_t column) { sum = load(bias + first_column + column); });
-    } else {
-      tile.clear();
-    }
+    const float* bias = product_.epilogue.bias;
+    if (bias) __builtin_prefetch(bias + first_column);
+    tile.clear();
 
     tile.accumulate(product_.a.from(first_row, 0), product_.b.row(first_column / kPanelWidth),
                     product_.depth, prefetch_);
 
+    if (bias) {
+      tile.for_each(
+          [&](Vector& sum, int, int64_t column) { sum += load(bias + first_column + column); });
+    }
     if (HWY_UNLIKELY(width != kVectors * kLanes)) {
       float sums[kRows][kPanelWidth];
       tile.for_each([&](Vector& sum, int row, int64_t column) { store(sum, &sums[row][column]); });

@@ -8,6 +8,9 @@ namespace {
 
 // Long sums are added up in pieces of this many terms, to keep rounding errors from piling up.
 constexpr int64_t kPiece = 256;
+// Independent partial results, which hide the latency of combining.
+constexpr int kChains = 4;
+constexpr int64_t kStrip = kChains * kLanes;
 
 struct Sum {
   static constexpr float kNeutral = 0;
@@ -30,8 +33,10 @@ struct Minimum {
 };
 
 // For softmax, where a NaN reaches the whole row by way of the sum.
-struct MaximumOfNumbers : Maximum {
-  static Vector combine(Vector a, Vector b) { return at_least(a, b); }
+struct MaximumOfNumbers {
+  static constexpr float kNeutral = -kInfinity;
+  static Vector combine(Vector a, Vector b) { return hn::Max(a, b); }
+  static float across(Vector a) { return hn::GetLane(hn::MaxOfLanes(Floats(), a)); }
 };
 
 template <typename Function>
@@ -46,16 +51,15 @@ HWY_INLINE float reduce_row(const float* row, int64_t count, const Term& term) {
   const Vector neutral = splat(Reducer::kNeutral);
   Vector total = neutral;
   int64_t at = 0;
-  while (at + Bundle::kFloats <= count) {
-    Bundle piece = Reducer::kNeutral;
-    const int64_t end = std::min(count, at + kPiece * Bundle::kFloats);
-    for (; at + Bundle::kFloats <= end; at += Bundle::kFloats) {
+  while (at + kStrip <= count) {
+    Vector parts[kChains] = {neutral, neutral, neutral, neutral};
+    const int64_t end = std::min(count, at + kPiece * kStrip);
+    for (; at + kStrip <= end; at += kStrip) {
       DECANT_UNROLL
-      for (int i = 0; i < Bundle::kSize; ++i) {
-        piece.parts[i] = Reducer::combine(piece.parts[i], term(load(row + at + i * kLanes)));
+      for (int i = 0; i < kChains; ++i) {
+        parts[i] = Reducer::combine(parts[i], term(load(row + at + i * kLanes)));
       }
     }
-    const Vector* parts = piece.parts;
     total = Reducer::combine(total, Reducer::combine(Reducer::combine(parts[0], parts[1]),
                                                      Reducer::combine(parts[2], parts[3])));
   }
@@ -105,21 +109,39 @@ HWY_INLINE void reduce_columns(const Box& box, int64_t column, int64_t last_coun
   }
 }
 
-// Writes e^(x - peak) for at most a bundle of numbers, and returns their partial sums.
-HWY_INLINE Vector exponentiate(const float* in, float peak, float* out, int64_t count) {
-  Bundle values = -kInfinity;
-  DECANT_UNROLL
+// The softmax of at most a bundle of rows. They go through each stage side by side, so that the
+// latencies of one row's reductions hide behind the others'.
+HWY_INLINE void softmax_of_rows(ConstRows in, Rows out, Extent extent) {
+  const float* from[Bundle::kSize];
+  float* to[Bundle::kSize];
+  Bundle peaks;
   for (int i = 0; i < Bundle::kSize; ++i) {
-    const int64_t at = i * kLanes;
-    if (at < count) values.parts[i] = load_or(splat(-kInfinity), in + at, count - at);
+    const int64_t row = std::min<int64_t>(i, extent.rows - 1);  // the last may stand in for more
+    from[i] = in.row(row);
+    to[i] = out.row(row);
+    peaks.parts[i] = splat(reduce_row<MaximumOfNumbers>(from[i], extent.columns));
   }
-  values = exp2((values - peak) * std::numbers::log2e_v<float>);
-  DECANT_UNROLL
-  for (int i = 0; i < Bundle::kSize; ++i) {
-    const int64_t at = i * kLanes;
-    if (at < count) store(values.parts[i], out + at, count - at);
+  Bundle totals = 0.0f;
+  for_each_vector(extent.columns, [&](int64_t at, int64_t count) DECANT_INLINE_LAMBDA {
+    Bundle values;
+    DECANT_UNROLL
+    for (int i = 0; i < Bundle::kSize; ++i) {
+      values.parts[i] = load_or(splat(-kInfinity), from[i] + at, count);
+    }
+    values = exp2((values - peaks) * std::numbers::log2e_v<float>);
+    totals = totals + values;
+    DECANT_UNROLL
+    for (int i = 0; i < Bundle::kSize; ++i) {
+      store(values.parts[i], to[i] + at, count);
+    }
+  });
+  const Bundle factors = 1.0f / each([](Vector x) { return hn::SumOfLanes(Floats(), x); }, totals);
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    float* values = to[row];
+    for_each_vector(extent.columns, [&, factor = factors.parts[row]](int64_t at, int64_t count) {
+      store(load(values + at, count) * factor, values + at, count);
+    });
   }
-  return (values.parts[0] + values.parts[1]) + (values.parts[2] + values.parts[3]);
 }
 
 }  // namespace
@@ -135,8 +157,8 @@ void reduce_rows(Reduction reduction, ConstRows in, Extent extent, float scale, 
 void reduce_box(Reduction reduction, const Box& box, float scale, float* out) {
   with_reducer(reduction, [&]<typename Reducer>(Reducer) {
     int64_t column = 0;
-    for (; column + Bundle::kFloats <= box.columns; column += Bundle::kFloats) {
-      reduce_columns<Reducer, Bundle::kSize>(box, column, kLanes, scale, out);
+    for (; column + kStrip <= box.columns; column += kStrip) {
+      reduce_columns<Reducer, kChains>(box, column, kLanes, scale, out);
     }
     for (; column < box.columns; column += kLanes) {
       reduce_columns<Reducer, 1>(box, column, box.columns - column, scale, out);
@@ -147,7 +169,8 @@ void reduce_box(Reduction reduction, const Box& box, float scale, float* out) {
 void normalize(const Normalization& normalization, ConstRows in, Rows out, Extent extent) {
   // The statistics of several rows come first, so that their latencies overlap.
   constexpr int64_t kGroup = 4;
-  const auto [inner_epsilon, outer_epsilon, scale, shift] = normalization;
+  const float* scale = normalization.scale;
+  const float* shift = normalization.shift;
   const int64_t columns = extent.columns;
   for (int64_t first = 0; first < extent.rows; first += kGroup) {
     const int64_t rows = std::min(kGroup, extent.rows - first);
@@ -160,38 +183,28 @@ void normalize(const Normalization& normalization, ConstRows in, Rows out, Exten
       const Vector mean = splat(means[row]);
       const float squares = reduce_row<Sum>(in.row(first + row), columns,
                                             [&](Vector x) { return (x - mean) * (x - mean); });
-      factors[row] = 1 / (std::sqrt(squares / columns + inner_epsilon) + outer_epsilon);
+      factors[row] = 1 / (std::sqrt(squares / columns + normalization.inner_epsilon) +
+                          normalization.outer_epsilon);
     }
     for (int64_t row = 0; row < rows; ++row) {
       const Vector mean = splat(means[row]);
       const Vector factor = splat(factors[row]);
-      for (int64_t at = 0; at < columns; at += kLanes) {
-        const int64_t count = columns - at;
-        Vector value = (load(in.row(first + row) + at, count) - mean) * factor;
+      const float* from = in.row(first + row);
+      float* to = out.row(first + row);
+      for_each_vector(columns, [&](int64_t at, int64_t count) {
+        Vector value = (load(from + at, count) - mean) * factor;
         if (scale) value *= load(scale + at, count);
         if (shift) value += load(shift + at, count);
-        store(value, out.row(first + row) + at, count);
-      }
+        store(value, to + at, count);
+      });
     }
   }
 }
 
-HWY_FLATTEN void softmax(ConstRows in, Rows out, Extent extent) {
-  const int64_t columns = extent.columns;
-  for (int64_t row = 0; row < extent.rows; ++row) {
-    const float* from = in.row(row);
-    float* to = out.row(row);
-    const float peak = reduce_row<MaximumOfNumbers>(from, columns);
-    Vector total = splat(0);
-    int64_t at = 0;
-    for (; at + Bundle::kFloats <= columns; at += Bundle::kFloats) {
-      total += exponentiate(from + at, peak, to + at, Bundle::kFloats);
-    }
-    if (at < columns) total += exponentiate(from + at, peak, to + at, columns - at);
-    const Vector factor = splat(1 / sum_of_lanes(total));
-    for (at = 0; at < columns; at += kLanes) {
-      store(load(to + at, columns - at) * factor, to + at, columns - at);
-    }
+void softmax(ConstRows in, Rows out, Extent extent) {
+  for (int64_t row = 0; row < extent.rows; row += Bundle::kSize) {
+    softmax_of_rows(in.from(row, 0), out.from(row, 0),
+                    {std::min<int64_t>(Bundle::kSize, extent.rows - row), extent.columns});
   }
 }
 

@@ -8,10 +8,12 @@
 #include <algorithm>
 #include <cstdint>
 #include <limits>
+#include <type_traits>
 
 #include "decant/backends/cpu/kernels/kernels.h"
 #include "decant/backends/cpu/system/range.h"
 
+#define DECANT_INLINE_LAMBDA __attribute__((always_inline))
 #define DECANT_UNROLL _Pragma("GCC unroll 32")
 
 namespace decant::cpu::DECANT_ISA {
@@ -26,13 +28,31 @@ inline constexpr int kRegisters = HWY_ARCH_ARM || kLanes == 16 ? 32 : 16;
 // The tile's sums take three quarters of the registers, which leaves room for its operands.
 inline constexpr int kTileVectors = kRegisters * 3 / 4 / kTileRows;
 inline constexpr int64_t kPanelWidth = kTileVectors * kLanes;
-inline constexpr int64_t kLineFloats = 16;
+inline constexpr int64_t kLineFloats = std::min<int64_t>(16, kPanelWidth);
 inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 HWY_INLINE Vector splat(float value) { return hn::Set(Floats(), value); }
 HWY_INLINE Vector load(const float* from) { return hn::LoadU(Floats(), from); }
 HWY_INLINE void store(Vector value, float* to) { hn::StoreU(value, Floats(), to); }
 HWY_INLINE float sum_of_lanes(Vector value) { return hn::GetLane(hn::SumOfLanes(Floats(), value)); }
+
+// Returns its argument, but the compiler no longer knows where that came from, which keeps an
+// inner loop's addressing as it is written.
+template <typename T>
+HWY_INLINE T opaque(T value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
+// sum += a * b, with all three in registers and the sum staying in its own. When registers are as
+// full as a tile makes them, GCC otherwise shuffles the sums around, and spills some.
+HWY_INLINE void add_product(Vector& sum, Vector a, Vector b) {
+#if HWY_ARCH_X86 && HWY_NATIVE_FMA
+  asm("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+#else
+  sum = hn::MulAdd(a, b, sum);
+#endif
+}
 
 // Loads at most `count` numbers. Other lanes are zero.
 HWY_INLINE Vector load(const float* from, int64_t count) {
@@ -74,6 +94,25 @@ HWY_INLINE Vector at_most(Vector value, Vector bound) {
 // These two give NaN if either operand is NaN.
 HWY_INLINE Vector maximum(Vector a, Vector b) { return hn::IfThenElse(b == b, at_least(a, b), b); }
 HWY_INLINE Vector minimum(Vector a, Vector b) { return hn::IfThenElse(b == b, at_most(a, b), b); }
+
+// Calls `function` with `value`, which lies in [1, kMost], as a compile-time constant.
+template <int kMost, typename Function>
+HWY_INLINE void with_constant(int64_t value, const Function& function) {
+  if constexpr (kMost > 1) {
+    if (value < kMost) return with_constant<kMost - 1>(value, function);
+  }
+  function(std::integral_constant<int, kMost>());
+}
+
+// Calls `visit(at, count)` for each vector of a row. For all but the last, `count` is a constant.
+template <typename Visitor>
+HWY_INLINE void for_each_vector(int64_t columns, const Visitor& visit) {
+  int64_t at = 0;
+  for (; at + kLanes <= columns; at += kLanes) {
+    visit(at, kLanes);
+  }
+  if (at < columns) visit(at, columns - at);
+}
 
 // The part of an activation that costs too little to deserve a pass of its own.
 struct Bounds {

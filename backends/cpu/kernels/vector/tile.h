@@ -1,8 +1,6 @@
 // The register tile that every matrix product and dense convolution comes down to.
 #pragma once
 
-#include <type_traits>
-
 #include "decant/backends/cpu/kernels/vector/simd.h"
 
 namespace decant::cpu::DECANT_ISA {
@@ -30,6 +28,33 @@ struct Prefetch {
   int64_t step;
 };
 
+// Walks along the rows of a tile with two pointers and a stride, from which one instruction
+// reaches any element. Left to itself, GCC computes each element's offset ahead of the loop, runs
+// out of registers, and reloads them all the time.
+class RowCursor {
+ public:
+  explicit RowCursor(ConstRows rows)
+      : upper_(rows.data), lower_(rows.row(kHalf)), stride_(rows.stride * sizeof(float)) {}
+
+  HWY_INLINE float at(int row, int column) const {
+    const auto* start = reinterpret_cast<const char*>((row < kHalf ? upper_ : lower_) + column);
+    return *reinterpret_cast<const float*>(start + row % kHalf * stride_);
+  }
+
+  HWY_INLINE void advance(int columns) {
+    upper_ = opaque(upper_ + columns);
+    lower_ = opaque(lower_ + columns);
+    stride_ = opaque(stride_);
+  }
+
+ private:
+  static constexpr int kHalf = kTileRows / 2;
+
+  const float* upper_;
+  const float* lower_;
+  int64_t stride_;
+};
+
 template <int kRows, int kVectors>
 struct Tile {
   // Calls `visit(sum, row, column)` for each vector of the tile.
@@ -50,23 +75,25 @@ struct Tile {
 
   HWY_INLINE void accumulate(ConstRows a, const float* panel, int64_t depth, Prefetch& prefetch) {
     Prefetch ahead = prefetch;
-    const float* column = a.data;
-    for (int64_t turns = depth / Prefetch::kInterval; turns > 0; --turns) {
+    RowCursor rows(a);
+    const float* const end = panel + depth * kPanelWidth;
+    for (const float* last = end - Prefetch::kInterval * kPanelWidth; panel <= last;) {
       ahead.fetch();
       DECANT_UNROLL
-      for (int64_t k = 0; k < Prefetch::kInterval; ++k) {
-        add_outer_product({column + k, a.stride}, panel + k * kPanelWidth);
+      for (int k = 0; k < Prefetch::kInterval; ++k) {
+        add_outer_product(rows, k, panel + k * kPanelWidth);
       }
-      column += Prefetch::kInterval;
-      panel += Prefetch::kInterval * kPanelWidth;
+      rows.advance(Prefetch::kInterval);
+      panel = opaque(panel + Prefetch::kInterval * kPanelWidth);
     }
-    _Pragma("GCC unroll 1") for (int64_t k = 0; k < depth % Prefetch::kInterval; ++k) {
-      add_outer_product({column + k, a.stride}, panel + k * kPanelWidth);
+    for (; panel != end; panel = opaque(panel + kPanelWidth)) {
+      add_outer_product(rows, 0, panel);
+      rows.advance(1);
     }
-    prefetch = ahead;
+    prefetch.next = ahead.next;
   }
 
-  HWY_INLINE void add_outer_product(ConstRows column, const float* weights) {
+  HWY_INLINE void add_outer_product(const RowCursor& rows, int column, const float* weights) {
     Vector factors[kVectors];
     DECANT_UNROLL
     for (int vector = 0; vector < kVectors; ++vector) {
@@ -74,25 +101,16 @@ struct Tile {
     }
     DECANT_UNROLL
     for (int row = 0; row < kRows; ++row) {
-      const Vector value = splat(*column.row(row));
+      const Vector value = splat(rows.at(row, column));
       DECANT_UNROLL
       for (int vector = 0; vector < kVectors; ++vector) {
-        sums[row][vector] = hn::MulAdd(value, factors[vector], sums[row][vector]);
+        add_product(sums[row][vector], value, factors[vector]);
       }
     }
   }
 
   Vector sums[kRows][kVectors];
 };
-
-// Calls `function` with `value`, which lies in [1, kMost], as a compile-time constant.
-template <int kMost, typename Function>
-HWY_INLINE void with_constant(int64_t value, const Function& function) {
-  if constexpr (kMost > 1) {
-    if (value < kMost) return with_constant<kMost - 1>(value, function);
-  }
-  function(std::integral_constant<int, kMost>());
-}
 
 // The height of the next tile. A low tile has too few sums to hide the latency of a multiply-add,
 // so the last three tiles share their rows evenly.

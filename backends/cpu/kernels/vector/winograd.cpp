@@ -8,7 +8,7 @@ namespace decant::cpu::DECANT_ISA {
 namespace {
 
 constexpr int kSide = 6;
-constexpr int kTaps = 9;
+constexpr int64_t kFilterSize = 9 * kPanelWidth;  // the weights of a panel for one channel
 
 // The polynomials are evaluated at 0, a, -a, b, -b and infinity. Points near 1 whose product is
 // near 1 lose less accuracy than the textbook's 1 and 2.
@@ -166,46 +166,41 @@ class Convolver {
 
   // Fills the six panels of one row of points. `mix` reduces a column of the filter to that row.
   template <typename Mix>
-  HWY_NOINLINE HWY_FLATTEN void transform_panels(const float* weights, int64_t depth,
-                                                 Mix mix) const {
-    const int64_t tap = block_.channels * kPanelWidth;
-    float* out = block_.transformed_weights;
-    for (int64_t at = 0; at < depth * kPanelWidth; at += kLanes) {
-      const float* top = weights + at;
-      store_six(transform_weights(mix(top, 3 * tap), mix(top + tap, 3 * tap),
-                                  mix(top + 2 * tap, 3 * tap)),
-                out + at, kTransformedPanel);
+  HWY_INLINE void transform_panels(const float* weights, int64_t depth, Mix mix) const {
+    float* const panels = block_.transformed_weights;
+    for (int64_t channel = 0; channel < depth; ++channel) {
+      DECANT_UNROLL
+      for (int64_t filter = 0; filter < kPanelWidth; filter += kLanes) {
+        const float* top = weights + channel * kFilterSize + filter;
+        store_six(transform_weights(mix(top), mix(top + kPanelWidth), mix(top + 2 * kPanelWidth)),
+                  panels + channel * kPanelWidth + filter, kTransformedPanel);
+      }
     }
   }
 
-  void transform_row_of_points(const float* weights, int64_t depth, int row) const {
+  HWY_NOINLINE void transform_row_of_points(const float* weights, int64_t depth, int row) const {
+    constexpr int64_t kDown = 3 * kPanelWidth;
     if (row == 0 || row == kSide - 1) {
-      const int64_t skip = row == 0 ? 0 : 6 * block_.channels * kPanelWidth;
-      transform_panels(weights + skip, depth, [](const float* top, int64_t) { return load(top); });
+      transform_panels(row == 0 ? weights : weights + 2 * kDown, depth,
+                       [](const float* top) { return load(top); });
       return;
     }
     constexpr float kPoints[] = {0, kA, -kA, kB, -kB};
-    transform_panels(weights, depth, [x = kPoints[row]](const float* top, int64_t down) {
-      return scaled_sum(x, scaled_sum(x, load(top + 2 * down), load(top + down)), load(top));
+    transform_panels(weights, depth, [x = kPoints[row]](const float* top) {
+      return scaled_sum(x, scaled_sum(x, load(top + 2 * kDown), load(top + kDown)), load(top));
     });
   }
 
   // Adds the products of one block of channels with one panel of filters, at all 36 points.
   void multiply_channels(int64_t filter, int64_t channel) const {
-    constexpr int kPointsPerTap = kWinogradPoints / kTaps;
     const int64_t depth = std::min(kWinogradDepth, block_.channels - channel);
-    const float* panel = block_.weights.row(filter / kPanelWidth);
-    const float* weights = panel + channel * kPanelWidth;
-    const float* upcoming = channel + depth < block_.channels ? weights + depth * kPanelWidth
-                                                              : panel + block_.weights.stride;
+    const float* weights = block_.weights.row(filter / kPanelWidth) + channel * kFilterSize;
     const float* inputs = transformed_input(channel);
-    Prefetch prefetch = Prefetch::spread(upcoming, depth * kPanelWidth,
-                                         kPointsPerTap * divide_up(block_.tiles, kTileRows), depth);
+    Prefetch prefetch =
+        Prefetch::spread(weights + depth * kFilterSize, depth * kFilterSize,
+                         kWinogradPoints * divide_up(block_.tiles, kTileRows), depth);
     for (int point = 0; point < kWinogradPoints; ++point) {
       if (point % kSide == 0) transform_row_of_points(weights, depth, point / kSide);
-      if (point % kPointsPerTap == 0) {
-        prefetch.next = upcoming + point / kPointsPerTap * block_.channels * kPanelWidth;
-      }
       const float* a = inputs + point * input_point_stride_;
       const float* b = block_.transformed_weights + point % kSide * kTransformedPanel;
       float* c = block_.products + point * product_point_stride_;
