@@ -12,7 +12,6 @@ Importers gather_families() {
   for (const auto family : {
            attention_importers,
            control_flow_importers,
-           einsum_importers,
            elementwise_importers,
            fourier_importers,
            generator_importers,

@@ -31,7 +31,6 @@ ImportFunction direct(const OpDef& op, size_t inputs = 1);
 
 Importers attention_importers();
 Importers control_flow_importers();
-Importers einsum_importers();
 Importers elementwise_importers();
 Importers fourier_importers();
 Importers generator_importers();

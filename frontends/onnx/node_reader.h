@@ -4,8 +4,8 @@
 #include <optional>
 #include <string_view>
 
-#include "decant/frontends/onnx/algebra.h"
 #include "decant/frontends/onnx/model.h"
+#include "decant/ir/algebra.h"
 #include "decant/ir/error.h"
 
 namespace decant::onnx {

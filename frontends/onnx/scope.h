@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "decant/frontends/onnx/model.h"
-#include "decant/frontends/onnx/region.h"
+#include "decant/ir/region.h"
 
 namespace decant::onnx {
 

@@ -366,8 +366,10 @@ const OpDef& DeformableConvolution = define({
     .name = "DeformableConvolution",
     .opset = 8,
     .inputs = {3, 4},
-    .backend_attrs = Window::backend_attrs(
-        {{attr::group, 1}, {attr::deformable_group, 1}, {attr::bilinear_interpolation_pad, false}}),
+    .backend_attrs = Window::backend_attrs({{attr::dilations, {}},
+                                            {attr::group, 1},
+                                            {attr::deformable_group, 1},
+                                            {attr::bilinear_interpolation_pad, false}}),
     .infer = infer_deformable_convolution,
     .evaluate = evaluate_deformable_convolution,
 });

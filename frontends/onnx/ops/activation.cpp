@@ -5,7 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "decant/frontends/onnx/ops/numeric.h"
+#include "decant/ir/composites/numeric.h"
 #include "decant/ir/ops/common_attrs.h"
 #include "decant/ir/ops/elementwise.h"
 #include "decant/ir/strings.h"

@@ -3,7 +3,7 @@
 #include <span>
 #include <string_view>
 
-#include "decant/frontends/onnx/algebra.h"
+#include "decant/ir/algebra.h"
 
 namespace decant::onnx {
 

@@ -5,10 +5,10 @@
 #include <cmath>
 
 #include "decant/frontends/onnx/importers.h"
-#include "decant/frontends/onnx/ops/control_flow.h"
-#include "decant/frontends/onnx/ops/normalization.h"
 #include "decant/frontends/onnx/ops/windows.h"
 #include "decant/frontends/onnx/scope.h"
+#include "decant/ir/composites/flow.h"
+#include "decant/ir/composites/normalization.h"
 #include "decant/ir/ops/convolution.h"
 #include "decant/ir/ops/elementwise.h"
 #include "decant/ir/ops/matmul.h"

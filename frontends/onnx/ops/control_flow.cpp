@@ -1,90 +1,21 @@
 // If, Loop and Scan.
 
-#include "decant/frontends/onnx/ops/control_flow.h"
-
-#include <algorithm>
-
 #include "decant/frontends/onnx/importers.h"
 #include "decant/frontends/onnx/scope.h"
-#include "decant/ir/ops/control_flow.h"
+#include "decant/ir/composites/flow.h"
 
 namespace decant::onnx {
 namespace {
 
 using enum ElementType;
 
-void append(Operands& operands, const Exprs& more) {
-  operands.insert(operands.end(), more.begin(), more.end());
-}
-
-/// Whether a parameter that is declared as `declared` can also take `next`. A size is open if it
-/// has been widened from the `initial` one; in a list's items, any symbol is open.
-bool covers(const ValueType& declared, const ValueType& next, const Shape* initial) {
-  if (declared.element != next.element) return false;
-  if (next.item && !(declared.item && covers(*declared.item, *next.item, nullptr))) return false;
-  if (!declared.shape.has_rank()) return true;
-  if (!next.shape.has_rank() || next.shape.rank() != declared.shape.rank()) return false;
-  return std::ranges::all_of(iota(0, next.shape.rank()), [&](int64_t axis) {
-    const Dim& size = declared.shape[axis];
-    const bool is_open = initial ? size != (*initial)[axis] : !size.is_static();
-    return is_open || size == next.shape[axis];
-  });
-}
-
-/// `repeat`, with a condition that the step gives as its first result. A carried value may change
-/// its shape, so the body is built again with wider parameters until they cover its results.
-Exprs loop(Region& region, Expr count, Expr condition, const Exprs& initial, const Step& step) {
-  ValueTypes types;
-  for (const Expr& value : initial) {
-    types.push_back(value->type().with_shape(value.shape()));
-  }
-  while (true) {
-    Region body(&region);
-    const Expr iteration = body.parameter({i64, {}});
-    Exprs carried;
-    for (const ValueType& type : types) {
-      carried.push_back(body.parameter(type));
-    }
-    const Exprs results = step(iteration, carried);
-    require(results.size() > types.size(), "its body has too few outputs for {} carried values",
-            types.size());
-
-    bool is_stable = true;
-    for (size_t i = 0; i < types.size(); ++i) {
-      const ValueType& next = results[i + 1]->type();
-      if (covers(types[i], next, &initial[i].shape())) continue;
-      types[i] = generalize(types[i], next);
-      is_stable = false;
-    }
-    if (!is_stable) continue;
-
-    const Attributes attrs{{attr::body, body.finish(results)}, {attr::carried, std::ssize(types)}};
-    Operands operands{region.adopt(as_scalar(count)), as_scalar(condition)};
-    append(operands, initial);
-    append(operands, body.captures());
-    return build_all(ops::Loop, operands, attrs);
-  }
-}
-
 Exprs import_if(NodeReader& node) {
-  const Expr condition = node.input(0);
-  const GraphDef& then_branch = *node.get<Subgraph>("then_branch");
-  const GraphDef& else_branch = *node.get<Subgraph>("else_branch");
-  // The other branch need not even be valid for these shapes.
-  if (const std::optional<double> known = condition->scalar()) {
-    return node.scope().import_nested(*known != 0 ? then_branch : else_branch, {}, node.region());
-  }
-
-  Operands operands{as_scalar(condition)};
-  const auto import_branch = [&](const GraphDef& branch) {
-    Region region(&node.region());
-    Body body = region.finish(node.scope().import_nested(branch, {}, region));
-    append(operands, region.captures());
-    return body;
+  const auto branch = [&](std::string_view name) {
+    return [&node, graph = node.get<Subgraph>(name)](Region& region) {
+      return node.scope().import_nested(*graph, {}, region);
+    };
   };
-  const Attributes bodies{{attr::then_body, import_branch(then_branch)},
-                          {attr::else_body, import_branch(else_branch)}};
-  return build_all(ops::If, operands, bodies);
+  return choose(node.region(), node.input(0), branch("then_branch"), branch("else_branch"));
 }
 
 /// Some exporters declare a body's iteration number and condition as vectors of one element.
@@ -188,15 +119,6 @@ Exprs batched_scan(NodeReader& node) {
 }
 
 }  // namespace
-
-Exprs repeat(Region& region, Expr count, const Exprs& initial, const Step& step) {
-  const Expr always = region.scalar(1, boolean);
-  return loop(region, count, always, initial, [&](Expr iteration, const Exprs& carried) {
-    Exprs results = step(iteration, carried);
-    results.insert(results.begin(), always);
-    return results;
-  });
-}
 
 Importers control_flow_importers() {
   using Node = NodeReader&;

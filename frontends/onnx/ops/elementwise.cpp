@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "decant/frontends/onnx/importers.h"
-#include "decant/frontends/onnx/ops/numeric.h"
+#include "decant/ir/composites/numeric.h"
 #include "decant/ir/ops/special.h"
 #include "decant/ir/ops/text.h"
 

@@ -3,6 +3,7 @@
 #include "decant/ir/ops/fourier.h"
 
 #include "decant/frontends/onnx/importers.h"
+#include "decant/ir/composites/rearrange.h"
 
 namespace decant::onnx {
 namespace {
@@ -39,8 +40,7 @@ Expr stft(NodeReader& node) {
   length =
       length ? cast(length, ElementType::i64) : size_of(window ? window : signal, window ? 0 : 1);
 
-  const Expr starts = arange((size_of(signal, 1) - length) / step + 1) * step;
-  Expr frames = gather(signal, unsqueeze(starts, {1}) + arange(length), 1);
+  Expr frames = overlapping_frames(signal, 1, length, step);
   if (window) frames = frames * unsqueeze(window, {1});
   return transform(frames, node.region().ints({2}), {}, false, node.flag("onesided", true));
 }

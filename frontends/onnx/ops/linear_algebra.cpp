@@ -5,7 +5,8 @@
 #include <cmath>
 
 #include "decant/frontends/onnx/importers.h"
-#include "decant/frontends/onnx/ops/numeric.h"
+#include "decant/ir/composites/einsum.h"
+#include "decant/ir/composites/numeric.h"
 #include "decant/ir/ops/matmul.h"
 #include "decant/ir/ops/special.h"
 
@@ -37,6 +38,8 @@ Expr gemm(NodeReader& node) {
 Importers linear_algebra_importers() {
   return {
       {"Det", 11, direct(ops::Determinant)},
+      {"Einsum", 12,
+       [](NodeReader& node) { return einsum(node.get<std::string>("equation"), node.inputs()); }},
       {"Gemm", 7, gemm},
       {"MatMul", 1, direct(ops::MatMul, 2)},
   };

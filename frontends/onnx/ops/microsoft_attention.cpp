@@ -2,7 +2,7 @@
 
 #include "decant/frontends/onnx/importers.h"
 #include "decant/frontends/onnx/ops/attention.h"
-#include "decant/frontends/onnx/ops/normalization.h"
+#include "decant/ir/composites/normalization.h"
 #include "decant/ir/ops/indexing.h"
 #include "decant/ir/ops/movement.h"
 

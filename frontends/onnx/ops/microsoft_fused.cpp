@@ -3,9 +3,9 @@
 #include "decant/frontends/onnx/importers.h"
 #include "decant/frontends/onnx/ops/activation.h"
 #include "decant/frontends/onnx/ops/linear_algebra.h"
-#include "decant/frontends/onnx/ops/normalization.h"
-#include "decant/frontends/onnx/ops/numeric.h"
 #include "decant/frontends/onnx/ops/windows.h"
+#include "decant/ir/composites/normalization.h"
+#include "decant/ir/composites/numeric.h"
 #include "decant/ir/ops/elementwise.h"
 
 namespace decant::onnx {

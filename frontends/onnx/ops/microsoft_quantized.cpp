@@ -1,9 +1,9 @@
 // The ops that ONNX Runtime's quantizers leave in published models.
 
 #include "decant/frontends/onnx/importers.h"
-#include "decant/frontends/onnx/ops/normalization.h"
 #include "decant/frontends/onnx/ops/quantization.h"
 #include "decant/frontends/onnx/ops/windows.h"
+#include "decant/ir/composites/normalization.h"
 #include "decant/ir/ops/elementwise.h"
 
 namespace decant::onnx {

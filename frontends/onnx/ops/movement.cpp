@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "decant/frontends/onnx/importers.h"
+#include "decant/ir/composites/rearrange.h"
 #include "decant/ir/ops/common_attrs.h"
 #include "decant/ir/ops/indexing.h"
 
@@ -102,45 +103,28 @@ Expr center_crop_pad(NodeReader& node) {
                {x, spread_over_axes(before, axes, x), spread_over_axes(growth - before, axes, x)});
 }
 
-Expr depth_to_space(NodeReader& node) {
-  const Expr x = with_rank(node.input(0), 4);
-  const int64_t block = node.count("blocksize");
-  const Expr batch = size_of(x, 0);
-  const Expr depth = size_of(x, 1) / (block * block);
-  const Expr plane = sizes_of(x, 2);
-  const Expr ordered =
-      node.choice("mode", {"DCR", "CRD"}) == "DCR"
-          ? transpose(reshape(x, {batch, block, block, depth, plane}), {0, 3, 4, 1, 5, 2})
-          : transpose(reshape(x, {batch, depth, block, block, plane}), {0, 1, 4, 2, 5, 3});
-  return reshape(ordered, {batch, depth, plane * block});
+Expr import_depth_to_space(NodeReader& node) {
+  const auto order = node.choice<BlockOrder>("mode", {"DCR", "CRD"});
+  return depth_to_space(with_rank(node.input(0), 4), node.count("blocksize"), order);
 }
 
-Expr space_to_depth(NodeReader& node) {
-  const Expr x = with_rank(node.input(0), 4);
-  const int64_t block = node.count("blocksize");
-  const Expr rows = size_of(x, 2) / block;
-  const Expr columns = size_of(x, 3) / block;
-  const Expr blocks = reshape(x, {sizes_of(x, 0, 2), rows, block, columns, block});
-  return reshape(transpose(blocks, {0, 3, 5, 1, 2, 4}),
-                 {size_of(x, 0), size_of(x, 1) * (block * block), rows, columns});
+Expr import_space_to_depth(NodeReader& node) {
+  return space_to_depth(with_rank(node.input(0), 4), node.count("blocksize"),
+                        BlockOrder::blocks_first);
 }
 
 Expr triangle(NodeReader& node) {
   const Expr x = node.input(0);
-  const Expr diagonals = arange(size_of(x, -1)) - unsqueeze(arange(size_of(x, -2)), {1});
+  const Expr diagonals = diagonal_numbers(size_of(x, -2), size_of(x, -1));
   const Expr given = node.optional_input(1);
   const Expr k = given ? as_scalar(given) : node.region().integer(0);
   const Expr zero = node.region().constant(Tensor::zeros(x.type(), {}));
   return where(node.flag("upper", true) ? diagonals >= k : diagonals <= k, x, zero);
 }
 
-Expr reverse_sequence(NodeReader& node) {
-  const Expr x = node.input(0);
-  const int64_t time_axis = node.integer("time_axis", 0);
-  const Expr lengths = along_axis(node.input(1), node.integer("batch_axis", 1), x.rank());
-  const Expr time = positions(x, time_axis);
-  const Expr sources = where(time < lengths, lengths - 1 - time, time);
-  return build(ops::GatherElements, {x, expand(sources, {shape_of(x)})}, {{attr::axis, time_axis}});
+Expr import_reverse_sequence(NodeReader& node) {
+  return reverse_sequence(node.input(0), node.input(1), node.integer("batch_axis", 1),
+                          node.integer("time_axis", 0));
 }
 
 }  // namespace
@@ -149,11 +133,11 @@ Importers movement_importers() {
   return {
       {"CenterCropPad", 18, center_crop_pad},
       {"Concat", 4, concat_inputs},
-      {"DepthToSpace", 1, depth_to_space},
+      {"DepthToSpace", 1, import_depth_to_space},
       {"Pad", 2, pad},
-      {"ReverseSequence", 10, reverse_sequence},
+      {"ReverseSequence", 10, import_reverse_sequence},
       {"Slice", 1, slice_axes},
-      {"SpaceToDepth", 1, space_to_depth},
+      {"SpaceToDepth", 1, import_space_to_depth},
       {"Split", 2, split},
       {"Tile", 6, direct(ops::Tile, 2)},
       {"Transpose", 1, permute},

@@ -1,15 +1,12 @@
 // Normalizations, Softmax, and the losses that are built on it.
 
-#include "decant/frontends/onnx/ops/normalization.h"
-
+#include "decant/ir/ops/normalization.h"
 #include "decant/frontends/onnx/importers.h"
+#include "decant/ir/composites/normalization.h"
 #include "decant/ir/ops/common_attrs.h"
 #include "decant/ir/ops/elementwise.h"
 #include "decant/ir/ops/indexing.h"
-#include "decant/ir/ops/normalization.h"
-#include "decant/ir/ops/pooling.h"
 #include "decant/ir/ops/reduction.h"
-#include "decant/ir/ops/window.h"
 
 namespace decant::onnx {
 namespace {
@@ -79,12 +76,16 @@ Expr instance_norm(NodeReader& node) {
 
 Expr group_norm(NodeReader& node) {
   const Expr x = node.input(0);
-  const Expr groups = reshape(stashed_input(node), {size_of(x, 0), node.count("num_groups"), -1});
-  Expr y = cast(standardize(groups, {2}, read_epsilon(node)), x.type());
+  const int64_t groups = node.count("num_groups");
+  const Expr y =
+      cast(standardize_groups(stashed_input(node), groups, read_epsilon(node)), x.type());
   // Before opset 21 there was a scale and a bias per group rather than per channel.
-  if (node.opset() >= 21) y = reshape(y, {shape_of(x)});
-  y = y * per_channel(node.input(1), y) + per_channel(node.input(2), y);
-  return node.opset() >= 21 ? y : reshape(y, {shape_of(x)});
+  const auto parameter = [&](size_t index) {
+    if (node.opset() >= 21) return per_channel(node.input(index), x);
+    const Expr channels = size_of(x, 1);
+    return per_channel(gather(node.input(index), arange(channels) * groups / channels, 0), x);
+  };
+  return y * parameter(1) + parameter(2);
 }
 
 Exprs layer_norm(NodeReader& node) {
@@ -124,19 +125,10 @@ Expr lp_norm(NodeReader& node) {
   return x / where(equal(norm, 0), 1, norm);
 }
 
-/// The mean over neighbouring channels is a pool over a picture that has the channels as rows.
 Expr local_response_norm(NodeReader& node) {
   const Expr x = widened(node.input(0));
-  const int64_t size = node.count("size");
-  const Expr squares =
-      reshape(x * x, {size_of(x, 0), 1, size_of(x, 1), product_of(sizes_of(x, 2))});
-  const Expr means = build(ops::AvgPool, {squares},
-                           {{attr::kernel, {size, 1}},
-                            {attr::pads_begin, {(size - 1) / 2, 0}},
-                            {attr::pads_end, {size / 2, 0}},
-                            {attr::exclude_pad, false}});
-  const Expr base =
-      reshape(means, {shape_of(x)}) * node.real("alpha", 1e-4F) + node.real("bias", 1);
+  const Expr means = mean_over_channels(x * x, node.count("size"));
+  const Expr base = means * node.real("alpha", 1e-4F) + node.real("bias", 1);
   return cast(x / binary(ops::Power, base, node.real("beta", 0.75)), node.input(0).type());
 }
 
@@ -184,20 +176,6 @@ Exprs softmax_cross_entropy(NodeReader& node) {
 }
 
 }  // namespace
-
-Expr standardize(Expr x, const Ints& axes, double epsilon) {
-  return build(ops::MVN, {x, axes},
-               {{attr::normalize_variance, true},
-                {attr::epsilon, epsilon},
-                {attr::eps_mode, EpsMode::inside_sqrt}});
-}
-
-Expr divide_by_root_mean_square(Expr x, const Ints& axes, double epsilon) {
-  const Expr wide = widened(x);
-  return cast(wide / sqrt(mean(wide * wide, axes, Axes::keep) + epsilon), x.type());
-}
-
-Expr softmax(Expr x, int64_t axis) { return build(ops::Softmax, {x}, {{attr::axis, axis}}); }
 
 Importers normalization_importers() {
   return {

@@ -3,8 +3,8 @@
 #include "decant/frontends/onnx/ops/quantization.h"
 
 #include "decant/frontends/onnx/importers.h"
-#include "decant/frontends/onnx/ops/numeric.h"
 #include "decant/frontends/onnx/ops/windows.h"
+#include "decant/ir/composites/numeric.h"
 #include "decant/ir/ops/elementwise.h"
 #include "decant/ir/ops/reduction.h"
 

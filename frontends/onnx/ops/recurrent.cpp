@@ -6,7 +6,7 @@
 
 #include "decant/frontends/onnx/importers.h"
 #include "decant/frontends/onnx/ops/activation.h"
-#include "decant/frontends/onnx/ops/control_flow.h"
+#include "decant/ir/composites/flow.h"
 #include "decant/ir/strings.h"
 
 namespace decant::onnx {
@@ -28,7 +28,7 @@ struct Cell {
     return matmul_transposed(state, weights[gate]) + biases[gate];
   }
   Expr activate(size_t activation, Expr x) const {
-    return activations[activation](clip ? onnx::clip(x, -*clip, *clip) : x);
+    return activations[activation](clip ? decant::clip(x, -*clip, *clip) : x);
   }
 };
 

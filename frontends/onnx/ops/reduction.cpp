@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "decant/frontends/onnx/importers.h"
-#include "decant/frontends/onnx/ops/control_flow.h"
+#include "decant/ir/composites/flow.h"
 #include "decant/ir/ops/common_attrs.h"
 #include "decant/ir/ops/elementwise.h"
 #include "decant/ir/ops/indexing.h"

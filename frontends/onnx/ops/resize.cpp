@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "decant/frontends/onnx/importers.h"
-#include "decant/frontends/onnx/ops/numeric.h"
+#include "decant/ir/composites/numeric.h"
 #include "decant/ir/convert.h"
 #include "decant/ir/ops/elementwise.h"
 #include "decant/ir/ops/interpolate.h"

@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "decant/frontends/onnx/importers.h"
-#include "decant/frontends/onnx/ops/control_flow.h"
 #include "decant/frontends/onnx/scope.h"
+#include "decant/ir/composites/flow.h"
 #include "decant/ir/ops/common_attrs.h"
 #include "decant/ir/ops/io.h"
 #include "decant/ir/ops/lists.h"

@@ -3,6 +3,7 @@
 #include "decant/ir/ops/shapes.h"
 
 #include "decant/frontends/onnx/importers.h"
+#include "decant/ir/composites/rearrange.h"
 #include "decant/ir/convert.h"
 #include "decant/ir/ops/common_attrs.h"
 #include "decant/ir/ops/reduction.h"
@@ -36,8 +37,8 @@ Expr constant_of_shape(NodeReader& node) {
 
 Expr eye_like(NodeReader& node) {
   const Expr x = with_rank(node.input(0), 2);
-  const Expr diagonal = equal(positions(x, 1) - positions(x, 0), node.integer("k", 0));
-  return cast(diagonal, node.element_type("dtype", x.type()));
+  const Expr is_on = equal(diagonal_numbers(size_of(x, 0), size_of(x, 1)), node.integer("k", 0));
+  return cast(is_on, node.element_type("dtype", x.type()));
 }
 
 Expr range(NodeReader& node) {

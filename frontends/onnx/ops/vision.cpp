@@ -4,8 +4,8 @@
 #include <cmath>
 
 #include "decant/frontends/onnx/importers.h"
-#include "decant/frontends/onnx/ops/control_flow.h"
 #include "decant/frontends/onnx/ops/windows.h"
+#include "decant/ir/composites/flow.h"
 #include "decant/ir/ops/elementwise.h"
 #include "decant/ir/ops/reduction.h"
 #include "decant/ir/ops/sampling.h"

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "decant/frontends/onnx/importers.h"
+#include "decant/ir/composites/rearrange.h"
 #include "decant/ir/ops/common_attrs.h"
 #include "decant/ir/ops/convolution.h"
 #include "decant/ir/ops/elementwise.h"
@@ -163,41 +164,10 @@ Expr max_unpool(NodeReader& node) {
   return wanted ? build(ops::Pad, {y, Ints(x.rank(), 0), wanted - sizes}) : y;
 }
 
-/// Adds each column's elements into the padded image, at the places its block covers.
-Expr columns_to_image(NodeReader& node) {
-  const Expr columns = with_rank(node.input(0), 3);
-  const Expr image_sizes = node.input(1);
-  const Expr block_sizes = node.input(2);
-  const int64_t rank = fixed_size(image_sizes, 0, "the number of spatial axes");
-  const Ints strides = read_list(node, "strides", rank, 1);
-  const Ints dilations = read_list(node, "dilations", rank, 1);
-  const Ints pads = read_list(node, "pads", 2 * rank, 0);
-  const Ints before(pads.begin(), pads.begin() + rank);
-  const Expr padded_sizes = image_sizes + before + Ints(pads.begin() + rank, pads.end());
-  const Expr steps = (padded_sizes - (block_sizes - 1) * dilations - 1) / strides + 1;
-
-  Expr tap_offsets = node.region().ints({0});
-  Expr step_offsets = tap_offsets;
-  for (int64_t axis = 0; axis < rank; ++axis) {
-    const auto extend = [&](Expr offsets, Expr counts, int64_t spacing) {
-      const Expr outer = unsqueeze(offsets * gather(padded_sizes, axis, 0), {1});
-      return reshape(outer + arange(gather(counts, axis, 0)) * spacing, {-1});
-    };
-    tap_offsets = extend(tap_offsets, block_sizes, dilations[axis]);
-    step_offsets = extend(step_offsets, steps, strides[axis]);
-  }
-  const Expr places = reshape(unsqueeze(tap_offsets, {1}) + step_offsets, {-1});
-
-  const Expr batch = size_of(columns, 0);
-  const Expr channels = size_of(columns, 1) / product_of(block_sizes);
-  const Expr values = reshape(columns, {batch * channels, shape_of(places)});
-  const Expr zeros =
-      filled(node.region(), 0, columns.type(), {batch * channels, product_of(padded_sizes)});
-  const Expr sums =
-      build(ops::ScatterElementsUpdate, {zeros, expand(places, {shape_of(values)}), values, 1},
-            {{attr::reduction, ScatterReduction::sum}});
-  return build(ops::Slice, {reshape(sums, {batch, channels, padded_sizes}), before,
-                            image_sizes + before, Ints(rank, 1), iota(2, rank + 2)});
+Expr col2im(NodeReader& node) {
+  const int64_t rank = fixed_size(node.input(1), 0, "the number of spatial axes");
+  const Window window(read_window(node, rank), rank);
+  return columns_to_image(with_rank(node.input(0), 3), node.input(1), node.input(2), window);
 }
 
 }  // namespace
@@ -247,7 +217,7 @@ Importers window_importers() {
   using Node = NodeReader&;
   return {
       {"AveragePool", 1, [](Node node) { return average_pool(node, node.input(0)); }},
-      {"Col2Im", 18, columns_to_image},
+      {"Col2Im", 18, col2im},
       {"Conv", 1, conv},
       {"ConvTranspose", 1, conv_transpose},
       {"GlobalAveragePool", 1,

@@ -1,14 +1,14 @@
 #pragma once
 
-// The notation in which importers spell out an op. Each function adds nodes to the innermost
-// region that one of its operands belongs to.
+// The notation in which frontends and rewrites spell out an op. Each function adds nodes to the
+// innermost region that one of its operands belongs to.
 
 #include <limits>
 #include <variant>
 
-#include "decant/frontends/onnx/region.h"
+#include "decant/ir/region.h"
 
-namespace decant::onnx {
+namespace decant {
 
 /// An Expr, or a literal that becomes a constant once its region and its type are known.
 struct Operand {
@@ -122,4 +122,4 @@ Expr matmul(Expr a, Expr b);
 /// a times the transpose of b.
 Expr matmul_transposed(Expr a, Expr b);
 
-}  // namespace decant::onnx
+}  // namespace decant

@@ -1,14 +1,14 @@
-// Einsum, as transposes, sums and matrix products.
+#include "decant/ir/composites/einsum.h"
 
 #include <algorithm>
 #include <cctype>
 
-#include "decant/frontends/onnx/importers.h"
+#include "decant/ir/error.h"
 #include "decant/ir/ops/common_attrs.h"
 #include "decant/ir/ops/indexing.h"
 #include "decant/ir/strings.h"
 
-namespace decant::onnx {
+namespace decant {
 namespace {
 
 /// One per axis: a letter's code, or for an axis under the ellipsis its position from the back, a
@@ -161,15 +161,12 @@ Expr evaluate_equation(std::string_view equation, const Exprs& inputs) {
   return transpose(result.x, result.axes_of(output));
 }
 
-Expr einsum(NodeReader& node) {
-  std::string equation = node.get<std::string>("equation");
-  std::erase(equation, ' ');
-  return with_context([&] { return evaluate_equation(equation, node.inputs()); },
-                      "the equation '{}'", equation);
-}
-
 }  // namespace
 
-Importers einsum_importers() { return {{"Einsum", 12, einsum}}; }
+Expr einsum(std::string equation, const Exprs& operands) {
+  std::erase(equation, ' ');
+  return with_context([&] { return evaluate_equation(equation, operands); }, "the equation '{}'",
+                      equation);
+}
 
-}  // namespace decant::onnx
+}  // namespace decant

@@ -1,11 +1,12 @@
-#include "decant/frontends/onnx/ops/numeric.h"
+#include "decant/ir/composites/numeric.h"
 
 #include <cmath>
 
+#include "decant/ir/error.h"
 #include "decant/ir/ops/elementwise.h"
 #include "decant/ir/small_float.h"
 
-namespace decant::onnx {
+namespace decant {
 
 ValueRange range_of(ElementType type) {
   const int bits = bit_width(type);
@@ -46,4 +47,4 @@ Expr hard_sigmoid(Expr x, double alpha, double beta) {
 
 Expr scaled(Expr x, double factor) { return factor == 1 ? x : x * factor; }
 
-}  // namespace decant::onnx
+}  // namespace decant

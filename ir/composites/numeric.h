@@ -1,10 +1,10 @@
 #pragma once
 
-// Rules about numbers that several families share.
+// Casts and activations.
 
-#include "decant/frontends/onnx/node_reader.h"
+#include "decant/ir/algebra.h"
 
-namespace decant::onnx {
+namespace decant {
 
 /// The finite values that a type of at most 32 bits holds.
 struct ValueRange {
@@ -30,4 +30,4 @@ Expr hard_sigmoid(Expr x, double alpha, double beta);
 /// `x * factor`, without a node for a factor of 1.
 Expr scaled(Expr x, double factor);
 
-}  // namespace decant::onnx
+}  // namespace decant

@@ -1,8 +1,8 @@
-#include "decant/frontends/onnx/region.h"
+#include "decant/ir/region.h"
 
 #include "decant/ir/error.h"
 
-namespace decant::onnx {
+namespace decant {
 
 Region::Region(Region* outer) : outer_(outer), depth_(outer ? outer->depth_ + 1 : 0) {
   if (outer) builder_.name = outer->builder_.name;
@@ -32,4 +32,4 @@ Body Region::finish(const Exprs& results) {
   return std::make_shared<const Graph>(std::move(graph_));
 }
 
-}  // namespace decant::onnx
+}  // namespace decant

@@ -1,4 +1,4 @@
-#include "decant/frontends/onnx/algebra.h"
+#include "decant/ir/algebra.h"
 
 #include <algorithm>
 #include <utility>
@@ -12,7 +12,7 @@
 #include "decant/ir/ops/reduction.h"
 #include "decant/ir/ops/shapes.h"
 
-namespace decant::onnx {
+namespace decant {
 namespace {
 
 constexpr ElementType i64 = ElementType::i64;
@@ -303,4 +303,4 @@ Expr matmul_transposed(Expr a, Expr b) {
   return build(ops::MatMul, {a, b}, {{attr::transpose_b, true}});
 }
 
-}  // namespace decant::onnx
+}  // namespace decant

@@ -4,7 +4,7 @@
 
 #include "decant/ir/builder.h"
 
-namespace decant::onnx {
+namespace decant {
 
 class Region;
 
@@ -13,7 +13,7 @@ Tensor vector_tensor(const std::vector<T>& elements) {
   return Tensor::of({std::ssize(elements)}, elements);
 }
 
-/// A value that knows where to build, so that importers can write `(x - mean) / deviation`.
+/// A value that knows where to build, so that one can write `(x - mean) / deviation`.
 /// A default Expr stands for an input or an output that is left out.
 class Expr {
  public:
@@ -39,10 +39,12 @@ using Exprs = std::vector<Expr>;
 class Region {
  public:
   explicit Region(Region* outer = nullptr);
+  /// Builds where `builder` does, in a graph that is another's.
+  explicit Region(const Builder& builder) : builder_(builder) {}
   Region(const Region&) = delete;
   Region& operator=(const Region&) = delete;
 
-  Graph& graph() { return graph_; }
+  Graph& graph() { return builder_.graph(); }
   Builder& builder() { return builder_; }
   /// How many regions lie around this one.
   int depth() const { return depth_; }
@@ -64,12 +66,12 @@ class Region {
   Body finish(const Exprs& results);
 
  private:
-  Region* outer_;
-  int depth_;
+  Region* outer_ = nullptr;
+  int depth_ = 0;
   Graph graph_;
   Builder builder_{graph_};
   Exprs captures_;
   std::unordered_map<const Value*, Value*> adopted_;
 };
 
-}  // namespace decant::onnx
+}  // namespace decant
