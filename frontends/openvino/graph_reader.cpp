@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "decant/ir/ops/io.h"
+#include "decant/frontends/openvino/importers.h"
 #include "decant/ir/strings.h"
 
 namespace decant::openvino {
@@ -20,28 +20,8 @@ int opset_of(pugi::xml_node layer) {
   return 0;
 }
 
-std::multimap<std::string, Upgrade> index_upgrades() {
-  std::multimap<std::string, Upgrade> index;
-  for (const auto& family : {revision_upgrades()}) {
-    for (const Upgrade& upgrade : family) {
-      index.emplace(lower_case(upgrade.type), upgrade);
-    }
-  }
-  return index;
-}
-
-/// Empty if we have no way to import the layer.
-std::function<Values(Layer&)> find_importer(pugi::xml_node layer) {
-  static const std::multimap<std::string, Upgrade> upgrades = index_upgrades();
-  const std::string type = lower_case(layer.attribute("type").value());
-  const int opset = opset_of(layer);
-  for (auto [entry, end] = upgrades.equal_range(type); entry != end; ++entry) {
-    const Upgrade& upgrade = entry->second;
-    if (opset >= upgrade.first_opset && opset <= upgrade.last_opset) return upgrade.import;
-  }
-  const OpDef* op = find_op(type);
-  if (!op || op->opset == 0 || opset < op->opset) return {};
-  return [op](Layer& same) { return same.as(*op); };
+ImportFunction importer_of(pugi::xml_node layer) {
+  return find_importer(layer.attribute("type").value(), opset_of(layer));
 }
 
 struct UnsupportedFinder final : pugi::xml_tree_walker {
@@ -51,7 +31,7 @@ struct UnsupportedFinder final : pugi::xml_tree_walker {
   };
 
   bool for_each(pugi::xml_node& element) override {
-    if (std::string_view(element.name()) != "layer" || find_importer(element)) return true;
+    if (std::string_view(element.name()) != "layer" || importer_of(element)) return true;
     const std::string op =
         concat("{} ({})", element.attribute("type").value(), element.attribute("version").value());
     ++found.try_emplace(op, Count{element.attribute("name").value()}).first->second.layers;
@@ -62,11 +42,6 @@ struct UnsupportedFinder final : pugi::xml_tree_walker {
 };
 
 }  // namespace
-
-GraphReader::GraphReader(pugi::xml_node parent, Weights& weights, int depth)
-    : topology_(parent), weights_(weights), depth_(depth) {
-  require(depth <= max_depth, "bodies nest more than {} deep", max_depth);
-}
 
 std::vector<const Topology::Entry*> GraphReader::layers_of(std::string_view type) const {
   std::vector<const Topology::Entry*> found;
@@ -86,8 +61,9 @@ ValueType GraphReader::declared_type(const Topology::Entry& parameter) {
   return with_context(parse, "{}", describe(parameter.element));
 }
 
-Values GraphReader::import(Graph& graph, const Values& parameter_values) const {
-  std::vector<Values> outputs(topology_.layers.size());
+Exprs GraphReader::import(Region& region, const Exprs& parameter_values) const {
+  require(region.depth() <= max_depth, "bodies nest more than {} deep", max_depth);
+  std::vector<Exprs> outputs(topology_.layers.size());
   auto next_parameter = parameter_values.begin();
   for (const Topology::Entry* parameter : parameters()) {
     outputs[parameter - topology_.layers.data()] = {*next_parameter++};
@@ -96,31 +72,35 @@ Values GraphReader::import(Graph& graph, const Values& parameter_values) const {
     const Topology::Entry& entry = topology_.layers[position];
     if (entry.type == "parameter") continue;
     const auto import_entry = [&] {
-      Values inputs;
+      Exprs inputs;
       for (const auto& [layer, output] : entry.inputs) {
         require(output < outputs[layer].size(),
                 "it reads output {} of {}, which has no such output", output,
                 describe(topology_.layers[layer].element));
         inputs.push_back(outputs[layer][output]);
       }
-      if (entry.type != "result") return import_layer(graph, entry, std::move(inputs));
+      if (entry.type != "result") return import_layer(region, entry, std::move(inputs));
       require(inputs.size() == 1, "expected 1 input, found {}", inputs.size());
       return inputs;
     };
     outputs[position] = with_context(import_entry, "{}", describe(entry.element));
   }
-  Values result_values;
+  Exprs result_values;
   for (const Topology::Entry* result : results()) {
     result_values.push_back(outputs[result - topology_.layers.data()][0]);
   }
   return result_values;
 }
 
-Values GraphReader::import_layer(Graph& graph, const Topology::Entry& entry, Values inputs) const {
-  const size_t first_new_id = graph.id_limit();
-  Layer layer(graph, entry.element, std::move(inputs), weights_, depth_);
-  Values outputs = find_importer(entry.element)(layer);
-  layer.check_all_read();
+Exprs GraphReader::import_layer(Region& region, const Topology::Entry& entry, Exprs inputs) const {
+  const size_t first_new_id = region.graph().id_limit();
+  region.builder().name = entry.element.attribute("name").value();
+  for (Expr& input : inputs) {
+    input = region.adopt(input);
+  }
+  Layer layer(region, entry.element, std::move(inputs), weights_);
+  Exprs outputs = importer_of(entry.element)(layer);
+  layer.require_all_read();
 
   auto output = outputs.begin();
   for (const pugi::xml_node port : entry.element.child("output").children("port")) {

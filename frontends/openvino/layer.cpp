@@ -1,47 +1,40 @@
 #include "decant/frontends/openvino/layer.h"
 
-#include <algorithm>
+#include "decant/ir/strings.h"
 
 namespace decant::openvino {
 
-Constant Weights::constant(ElementType type, const Ints& dims, uint64_t offset, uint64_t size) {
-  if (element_count(dims) == 0) return Tensor(type, dims);
-  if (!file_) file_ = with_context([&] { return File::open(path_); }, "the weights are missing");
-  require(offset <= file_->size() && size <= file_->size() - offset,
-          "it needs {} bytes at offset {} of '{}', which has only {}; that file is cut short or "
-          "belongs to another model",
-          size, offset, path_, file_->size());
-  if (type == ElementType::string) return read_strings(dims, offset, size);
-  require(!is_object(type), "a constant cannot be a {}", type);
-  Constant constant(type, dims, file_range(file_, offset));
-  require(constant.byte_size() <= size, "{}{} takes {} bytes, but its size is given as {}", type,
-          dims, constant.byte_size(), size);
-  return constant;
+Expr Layer::input(size_t index) const {
+  require(index < inputs.size(), "input {} is missing", index);
+  return inputs[index];
 }
 
-Tensor Weights::read_strings(const Ints& dims, uint64_t offset, uint64_t size) const {
-  const int64_t count = element_count(dims);
-  const uint64_t header_size = (count + 2) * sizeof(int32_t);
-  require(header_size <= size, "{} bytes cannot hold {} strings", size, count);
-  std::vector<int32_t> header(count + 2);
-  std::string characters(size - header_size, '\0');
-  file_->read(offset, std::as_writable_bytes(std::span(header)));
-  file_->read(offset + header_size, std::as_writable_bytes(std::span(characters)));
-
-  const std::span starts = std::span(header).subspan(1);
-  require(header[0] == count && starts.front() >= 0 && std::ranges::is_sorted(starts) &&
-              starts.back() <= std::ssize(characters),
-          "the table of its strings is damaged");
-  Tensor strings(ElementType::string, dims);
-  for (int64_t i = 0; i < count; ++i) {
-    strings.data<std::string>()[i] = characters.substr(starts[i], starts[i + 1] - starts[i]);
-  }
-  return strings;
+Ints Layer::constant_ints(size_t index) const {
+  const std::optional<Ints> numbers = input(index)->ints();
+  require(numbers.has_value(), "input {} must be a constant of integers", index);
+  return *numbers;
 }
 
-Layer::Layer(Graph& graph, pugi::xml_node element, Values inputs, Weights& weights, int depth)
-    : Builder(graph), element(element), inputs(std::move(inputs)), weights(weights), depth(depth) {
-  name = element.attribute("name").value();
+int64_t Layer::integer(std::string_view name, std::optional<int64_t> fallback) {
+  return get(Attr<int64_t>{name}, fallback);
+}
+
+int64_t Layer::count(std::string_view name, std::optional<int64_t> fallback) {
+  const int64_t number = integer(name, fallback);
+  require(number >= 1 && number <= INT32_MAX, "'{}' is {}, which is out of range", name, number);
+  return number;
+}
+
+double Layer::real(std::string_view name, std::optional<double> fallback) {
+  return get(Attr<double>{name}, fallback);
+}
+
+bool Layer::flag(std::string_view name, bool fallback) { return get(Attr<bool>{name}, fallback); }
+
+Ints Layer::list(std::string_view name) { return get(Attr<Ints>{name}, Ints{}); }
+
+std::string_view Layer::choice(std::string_view name, std::string_view choices) {
+  return split(choices, ' ')[get(Attr<int64_t>{name, choices}, 0)];
 }
 
 std::optional<AttrValue> Layer::read(const AttrSpec& spec) {
@@ -60,22 +53,19 @@ Attributes Layer::attributes_for(const OpDef& op, Attributes defaults) {
   return defaults;
 }
 
-Values Layer::as(const OpDef& op, const Attributes& defaults) {
-  return node(op, inputs, attributes_for(op, defaults))->outputs();
+Exprs Layer::as(const OpDef& op, const Attributes& defaults) {
+  Values values;
+  for (const Expr& given : inputs) {
+    values.push_back(region.adopt(given).value());
+  }
+  Exprs outputs;
+  for (Value* output : region.builder().node(op, values, attributes_for(op, defaults))->outputs()) {
+    outputs.emplace_back(region, output);
+  }
+  return outputs;
 }
 
-Value* Layer::input(size_t index) const {
-  require(index < inputs.size(), "input {} is missing", index);
-  return inputs[index];
-}
-
-Ints Layer::constant_ints(size_t index) const {
-  const std::optional<Ints> numbers = input(index)->ints();
-  require(numbers.has_value(), "input {} must be a constant of integers", index);
-  return *numbers;
-}
-
-void Layer::check_all_read() const {
+void Layer::require_all_read() const {
   for (const pugi::xml_attribute attribute : element.child("data").attributes()) {
     require(read_.contains(attribute.name()), "the attribute {}=\"{}\" is not supported",
             attribute.name(), attribute.value());

@@ -5,84 +5,59 @@
 #include <string>
 #include <vector>
 
-#include "decant/ir/builder.h"
+#include "decant/frontends/openvino/weights.h"
+#include "decant/ir/algebra.h"
 
 namespace decant::openvino {
 
-/// The `.bin` of a model, opened when the first constant needs it.
-class Weights {
+/// One `layer` element as its importer sees it. It notes which attributes are read: one that is
+/// left unread is an error, never a silent default.
+class Layer {
  public:
-  explicit Weights(std::string path) : path_(std::move(path)) {}
+  Layer(Region& region, pugi::xml_node element, Exprs inputs, Weights& weights)
+      : region(region), element(element), inputs(std::move(inputs)), weights(weights) {}
 
-  Constant constant(ElementType type, const Ints& dims, uint64_t offset, uint64_t size);
-
- private:
-  Tensor read_strings(const Ints& dims, uint64_t offset, uint64_t size) const;
-
-  std::string path_;
-  std::shared_ptr<const File> file_;
-};
-
-/// One `layer` element while it is imported: a Builder that also knows the layer's inputs and
-/// attributes, and which of those have been read.
-class Layer : public Builder {
- public:
-  Layer(Graph& graph, pugi::xml_node element, Values inputs, Weights& weights, int depth);
-
-  /// The layer's attribute, if it has it.
-  template <class T>
-  std::optional<T> find(const Attr<T>& key) {
-    const std::optional<AttrValue> value = read(key);
-    if (!value) return std::nullopt;
-    return static_cast<T>(std::get<StoredAs<T>>(*value));
-  }
-  template <class T>
-  T get(const Attr<T>& key) {
-    const std::optional<T> value = find(key);
-    require(value.has_value(), "the attribute '{}' is missing", key.name);
-    return *value;
-  }
-  template <class T>
-  T get(const Attr<T>& key, std::type_identity_t<T> fallback) {
-    return find(key).value_or(std::move(fallback));
-  }
-  /// Marks an attribute that has no bearing on the result as read.
-  void ignore(std::string_view attribute) { read_.emplace(attribute); }
-
-  /// Those of `op`'s attributes that the layer has and that are still unread, over `defaults`.
-  Attributes attributes_for(const OpDef& op, Attributes defaults = {});
-  /// The layer as a node of `op`, with its inputs and attributes.
-  Values as(const OpDef& op, const Attributes& defaults = {});
-
-  Value* input(size_t index) const;
+  Expr input(size_t index) const;
+  /// Absent if the layer has fewer inputs.
+  Expr optional_input(size_t index) const { return index < inputs.size() ? inputs[index] : Expr(); }
   /// The elements of an input that must be constant.
   Ints constant_ints(size_t index) const;
 
-  /// Fails on an attribute that nothing has read.
-  void check_all_read() const;
+  /// Without a fallback, the attribute must be there.
+  template <class T>
+  T get(const Attr<T>& key, const std::optional<std::type_identity_t<T>>& fallback = {}) {
+    const std::optional<AttrValue> value = read(key);
+    require(value || fallback, "the attribute '{}' is missing", key.name);
+    return value ? static_cast<T>(std::get<StoredAs<T>>(*value)) : *fallback;
+  }
+  int64_t integer(std::string_view name, std::optional<int64_t> fallback = {});
+  /// An integer that must be at least 1.
+  int64_t count(std::string_view name, std::optional<int64_t> fallback = {});
+  double real(std::string_view name, std::optional<double> fallback = {});
+  bool flag(std::string_view name, bool fallback = false);
+  /// Empty if the layer does not have it.
+  Ints list(std::string_view name);
+  /// One of `choices`, which stand between blanks; the first is the default.
+  std::string_view choice(std::string_view name, std::string_view choices);
+  /// For an attribute that has no bearing on the result.
+  void ignore(std::string_view name) { read_.emplace(name); }
 
+  /// Those of `op`'s attributes that the layer has and that are still unread, over `defaults`.
+  Attributes attributes_for(const OpDef& op, Attributes defaults = {});
+  /// The layer as a node of `op`, with `inputs` and `attributes_for`.
+  Exprs as(const OpDef& op, const Attributes& defaults = {});
+
+  void require_all_read() const;
+
+  Region& region;
   pugi::xml_node element;
-  Values inputs;
+  Exprs inputs;
   Weights& weights;
-  /// How many bodies lie around this layer.
-  int depth;
 
  private:
   std::optional<AttrValue> read(const AttrSpec& spec);
 
   std::set<std::string, std::less<>> read_;
 };
-
-/// How to import the revisions of an op that differ from the graph's op of that name, or an op
-/// that the graph expresses by others.
-struct Upgrade {
-  std::string_view type;
-  int first_opset;
-  int last_opset;
-  Values (*import)(Layer&);
-};
-inline constexpr int latest_opset = 17;
-
-std::vector<Upgrade> revision_upgrades();
 
 }  // namespace decant::openvino

@@ -31,7 +31,7 @@ pugi::xml_node nth_port(pugi::xml_node ports, size_t position) {
   return *std::next(ports.children("port").begin(), static_cast<int64_t>(position));
 }
 
-Values declare_parameters(Graph& graph, const GraphReader& reader, const ReadOptions& options) {
+Exprs declare_parameters(Region& region, const GraphReader& reader, const ReadOptions& options) {
   const std::vector<const Topology::Entry*> layers = reader.parameters();
   const auto port_of = [](const Topology::Entry* layer) {
     return layer->element.child("output").child("port");
@@ -44,9 +44,10 @@ Values declare_parameters(Graph& graph, const GraphReader& reader, const ReadOpt
     declared.push_back(
         {has_own_name ? own_name : any_name(names, own_name), GraphReader::declared_type(*layer)});
   }
-  Values inputs = declare_inputs(graph, declared, options);
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    inputs[i]->producer()->metadata = read_marks(port_of(layers[i]));
+  Exprs inputs;
+  for (Value* input : declare_inputs(region.graph(), declared, options)) {
+    input->producer()->metadata = read_marks(port_of(layers[inputs.size()]));
+    inputs.emplace_back(region, input);
   }
   return inputs;
 }
@@ -88,21 +89,22 @@ Graph read_model(const std::string& xml_path, const ReadOptions& options) {
   check_supported(net);
 
   const std::string bin_path = std::filesystem::path(xml_path).replace_extension(".bin");
-  Graph graph;
+  Region region;
+  Graph& graph = region.graph();
   graph.name = net.attribute("name").value();
   graph.source_files = {xml_path, bin_path};
   read_model_metadata(net.child("rt_info"), "", graph.metadata);
 
   Weights weights(bin_path);
-  const GraphReader reader(net, weights, 0);
-  const Values values = reader.import(graph, declare_parameters(graph, reader, options));
+  const GraphReader reader(net, weights);
+  const Exprs values = reader.import(region, declare_parameters(region, reader, options));
   require(!values.empty(), "the model has no Result layer");
   auto value = values.begin();
   for (const Topology::Entry* layer : reader.results()) {
-    Node* result = graph.add_result(output_name(reader.topology(), *layer), *value++);
+    Node* result = graph.add_result(output_name(reader.topology(), *layer), (value++)->value());
     result->metadata = read_marks(layer->element.child("input").child("port"));
   }
-  return graph;
+  return std::move(graph);
 }
 
 }  // namespace decant::openvino
