@@ -132,11 +132,15 @@ Tensors CompiledModel::operator()(std::span<const Tensor> inputs) const {
 
 Tensors CompiledModel::arrange(const std::map<std::string, Tensor>& inputs) const {
   Tensors arranged(shared_->inputs.size());
+  std::vector<bool> is_given(arranged.size());
   for (const auto& [name, tensor] : inputs) {
-    arranged[find_port(shared_->inputs, name, "input")] = tensor;
+    const size_t position = find_port(shared_->inputs, name, "input");
+    require(!is_given[position], "the input {} is given twice", shared_->inputs[position]);
+    arranged[position] = tensor;
+    is_given[position] = true;
   }
-  for (const Port& port : shared_->inputs) {
-    require(inputs.contains(port.name), "no data was given for the input {}", port);
+  for (size_t i = 0; i < arranged.size(); ++i) {
+    require(is_given[i], "no data was given for the input {}", shared_->inputs[i]);
   }
   return arranged;
 }

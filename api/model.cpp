@@ -42,7 +42,11 @@ std::string to_string(const Ports& ports) {
 }
 
 size_t find_port(const Ports& ports, std::string_view name, std::string_view kind) {
-  const auto found = std::ranges::find(ports, name, &Port::name);
+  auto found = std::ranges::find(ports, name, &Port::name);
+  if (found == ports.end()) {
+    found = std::ranges::find_if(
+        ports, [&](const Port& port) { return std::ranges::count(port.aliases, name) > 0; });
+  }
   require(found != ports.end(), "the model has no {0} named '{1}'; its {0}s are {2}", kind, name,
           ports);
   return found - ports.begin();
@@ -51,7 +55,7 @@ size_t find_port(const Ports& ports, std::string_view name, std::string_view kin
 Ports Model::inputs() const {
   Ports ports;
   for (const Node* parameter : graph_.parameters()) {
-    ports.push_back({parameter->name, parameter->output()->type()});
+    ports.push_back({parameter->name, parameter->output()->type(), parameter->aliases});
   }
   return ports;
 }
@@ -60,7 +64,7 @@ Ports Model::outputs() const {
   Ports ports;
   for (const Node* result : graph_.results()) {
     const ValueType& type = result->input(0)->type();
-    ports.push_back({result->name, type.with_shape(type.shape)});
+    ports.push_back({result->name, type.with_shape(type.shape), result->aliases});
   }
   return ports;
 }

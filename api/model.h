@@ -15,6 +15,8 @@ std::string_view version();
 struct Port {
   std::string name;
   ValueType type;
+  /// Further names that it answers to.
+  Strings aliases;
 };
 using Ports = std::vector<Port>;
 

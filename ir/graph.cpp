@@ -55,6 +55,7 @@ Graph Graph::clone() const {
     }
     Node* twin = twins[node.id()] = copy.add(node.op(), std::move(inputs), node.attrs());
     twin->name = node.name;
+    twin->aliases = node.aliases;
     twin->metadata = node.metadata;
     for (const Value* output : node.outputs()) {
       twin->output(output->index())->names = output->names;

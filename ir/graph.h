@@ -79,6 +79,8 @@ class Node {
   /// For a Parameter or a Result, the name of the model's port. Otherwise the name of the source
   /// model's node, which several nodes may share.
   std::string name;
+  /// Further names that a port answers to.
+  Strings aliases;
   Metadata metadata;
 
  private:

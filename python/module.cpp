@@ -112,6 +112,7 @@ void register_errors(py::module_& module) {
 void define_models(py::module_& module) {
   py::class_<Port>(module, "Port", py::module_local())
       .def_readonly("name", &Port::name)
+      .def_readonly("aliases", &Port::aliases)
       .def_property_readonly("element",
                              [](const Port& port) { return to_string(port.type.element); })
       .def_property_readonly("shape", describe_shape);

@@ -51,6 +51,12 @@ std::string name_list(const Strings& names) {
   return list;
 }
 
+Strings port_names(const Node& port) {
+  Strings names = port.aliases;
+  if (!port.name.empty()) names.push_back(port.name);
+  return names;
+}
+
 /// The oldest op set whose revision of the op has all the attributes that the node needs.
 int opset_for(const Node& node) {
   require(node.op().opset > 0, "OpenVINO has no op that does this");
@@ -86,7 +92,9 @@ class GraphWriter {
     }
     for (const auto* ports : {&graph.parameters(), &graph.results()}) {
       for (const Node* port : *ports) {
-        tensor_names_.reserve(port->name);
+        for (const std::string& name : port_names(*port)) {
+ tensor_names_.reserve(name);
+}
       }
     }
   }
@@ -115,7 +123,7 @@ class GraphWriter {
     put(layer, "type", std::string(node.op().ir_name));
     put(layer, "version", concat("opset{}", opset));
     if (node.is(ops::Result) && !node.name.empty()) {
-      put(layer, "output_names", name_list({node.name}));
+      put(layer, "output_names", name_list(port_names(node)));
     }
     if (!has_body(node.attrs())) write_data(layer, node, opset);
 
@@ -178,14 +186,12 @@ class GraphWriter {
     }
   }
 
-  /// OpenVINO calls a port by any one of its tensor's names, so such a tensor gets just that one.
+  /// OpenVINO calls a port by any one of its tensor's names, so it gets no others.
   Strings names_of(const Value* value) {
     const auto is_result = [](const Use& use) { return use.node->is(ops::Result); };
     const auto result = std::ranges::find_if(value->uses(), is_result);
     const Node* port = result != value->uses().end() ? result->node : value->producer();
-    if (port->is(ops::Result) || port->is(ops::Parameter)) {
-      return port->name.empty() ? Strings{} : Strings{port->name};
-    }
+    if (port->is(ops::Result) || port->is(ops::Parameter)) return port_names(*port);
     Strings names;
     for (const std::string& name : value->names) {
       // A backslash would escape the comma after it.

@@ -22,13 +22,22 @@ void read_model_metadata(pugi::xml_node map, const std::string& prefix, Metadata
   }
 }
 
-/// The name that OpenVINO shows for a tensor: the first in alphabetical order.
-std::string any_name(const Strings& names, const std::string& fallback) {
-  return names.empty() ? fallback : std::ranges::min(names);
+/// A port's names, led by `own` if that is among them or there are none. Otherwise the first is
+/// the one that OpenVINO shows: the first in alphabetical order.
+Strings ordered_names(Strings names, const std::string& own) {
+  if (names.empty()) return {own};
+  std::ranges::sort(names, {}, [&](const std::string& name) { return std::pair(name != own, name); });
+  return names;
 }
 
 pugi::xml_node nth_port(pugi::xml_node ports, size_t position) {
   return *std::next(ports.children("port").begin(), static_cast<int64_t>(position));
+}
+
+void describe_port(Node& port, const Strings& names, pugi::xml_node element) {
+  port.name = names[0];
+  port.aliases.assign(names.begin() + 1, names.end());
+  port.metadata = read_marks(element);
 }
 
 Exprs declare_parameters(Region& region, const GraphReader& reader, const ReadOptions& options) {
@@ -36,23 +45,24 @@ Exprs declare_parameters(Region& region, const GraphReader& reader, const ReadOp
   const auto port_of = [](const Topology::Entry* layer) {
     return layer->element.child("output").child("port");
   };
+  const auto names_of = [&](const Topology::Entry* layer) {
+    return ordered_names(parse_names(port_of(layer).attribute("names").value()),
+                         layer->element.attribute("name").value());
+  };
   std::vector<InputDeclaration> declared;
   for (const Topology::Entry* layer : layers) {
-    const Strings names = parse_names(port_of(layer).attribute("names").value());
-    const std::string own_name = layer->element.attribute("name").value();
-    const bool has_own_name = std::ranges::count(names, own_name) > 0;
-    declared.push_back(
-        {has_own_name ? own_name : any_name(names, own_name), GraphReader::declared_type(*layer)});
+    declared.push_back({names_of(layer)[0], GraphReader::declared_type(*layer)});
   }
   Exprs inputs;
   for (Value* input : declare_inputs(region.graph(), declared, options)) {
-    input->producer()->metadata = read_marks(port_of(layers[inputs.size()]));
+    const Topology::Entry* layer = layers[inputs.size()];
+    describe_port(*input->producer(), names_of(layer), port_of(layer));
     inputs.emplace_back(region, input);
   }
   return inputs;
 }
 
-std::string output_name(const Topology& topology, const Topology::Entry& result) {
+Strings output_names(const Topology& topology, const Topology::Entry& result) {
   const auto [layer, output] = result.inputs[0];
   const pugi::xml_node producer = topology.layers[layer].element;
   const pugi::xml_node ports = producer.child("output");
@@ -61,7 +71,7 @@ std::string output_name(const Topology& topology, const Topology::Entry& result)
 
   const Strings on_tensor = parse_names(nth_port(ports, output).attribute("names").value());
   const Strings on_result = parse_names(result.element.attribute("output_names").value());
-  return any_name(on_result, any_name(on_tensor, layer_name));
+  return ordered_names(on_result.empty() ? on_tensor : on_result, layer_name);
 }
 
 pugi::xml_node parse_net(pugi::xml_document& document, const std::string& path) {
@@ -101,8 +111,8 @@ Graph read_model(const std::string& xml_path, const ReadOptions& options) {
   require(!values.empty(), "the model has no Result layer");
   auto value = values.begin();
   for (const Topology::Entry* layer : reader.results()) {
-    Node* result = graph.add_result(output_name(reader.topology(), *layer), (value++)->value());
-    result->metadata = read_marks(layer->element.child("input").child("port"));
+    describe_port(*graph.add_result("", (value++)->value()), output_names(reader.topology(), *layer),
+                  layer->element.child("input").child("port"));
   }
   return std::move(graph);
 }

@@ -10,6 +10,7 @@ class Error(RuntimeError):
 
 class Port:
     name: str
+    aliases: list[str]
     element: str
     shape: list[tuple[int, int, str]] | None
 

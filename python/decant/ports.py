@@ -128,10 +128,7 @@ class Port:
     any_name: str
     element_type: Type
     partial_shape: PartialShape
-
-    @property
-    def names(self) -> set[str]:
-        return {self.any_name}
+    names: frozenset[str]
 
     @property
     def shape(self) -> list[int]:
@@ -150,7 +147,8 @@ PortKey = int | str | Port
 def _make_port(native: _core.Port) -> Port:
     axes = native.shape
     dimensions = None if axes is None else tuple(Dimension(*axis) for axis in axes)
-    return Port(native.name, Type(native.element), PartialShape(dimensions))
+    names = frozenset([native.name, *native.aliases])
+    return Port(native.name, Type(native.element), PartialShape(dimensions), names)
 
 
 def _pick(ports: Sequence[Port], key: PortKey | None, kind: str) -> Port:
@@ -158,7 +156,7 @@ def _pick(ports: Sequence[Port], key: PortKey | None, kind: str) -> Port:
     if name is None and len(ports) == 1:
         return ports[0]
     for index, port in enumerate(ports):
-        if name in (port.any_name, index, index - len(ports)):
+        if name in (*port.names, index, index - len(ports)):
             return port
     problem = f"say which {kind} is meant" if key is None else f"there is no {kind} {name!r}"
     raise _core.Error(f"{problem}; the model's {kind}s are {', '.join(map(str, ports))}")
