@@ -35,6 +35,13 @@ class Expr {
 };
 using Exprs = std::vector<Expr>;
 
+/// What an importer returns: one value per output. One that the node does not want may be absent.
+struct Outputs : Exprs {
+  Outputs(Expr only) : Exprs{only} {}
+  Outputs(Exprs all) : Exprs(std::move(all)) {}
+  Outputs(std::initializer_list<Expr> all) : Exprs(all) {}
+};
+
 /// A graph under construction: the model's, or a body inside another region.
 class Region {
  public:

@@ -93,8 +93,8 @@ class GraphWriter {
     for (const auto* ports : {&graph.parameters(), &graph.results()}) {
       for (const Node* port : *ports) {
         for (const std::string& name : port_names(*port)) {
- tensor_names_.reserve(name);
-}
+          tensor_names_.reserve(name);
+        }
       }
     }
   }

@@ -9,13 +9,6 @@
 
 namespace decant::onnx {
 
-/// What an importer returns: one value per output. One that the node does not want may be absent.
-struct Outputs : Exprs {
-  Outputs(Expr only) : Exprs{only} {}
-  Outputs(Exprs all) : Exprs(std::move(all)) {}
-  Outputs(std::initializer_list<Expr> all) : Exprs(all) {}
-};
-
 using ImportFunction = std::function<Outputs(NodeReader&)>;
 
 /// Serves an op from the opset `since` until that of the op's next row.

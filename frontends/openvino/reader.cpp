@@ -26,7 +26,8 @@ void read_model_metadata(pugi::xml_node map, const std::string& prefix, Metadata
 /// the one that OpenVINO shows: the first in alphabetical order.
 Strings ordered_names(Strings names, const std::string& own) {
   if (names.empty()) return {own};
-  std::ranges::sort(names, {}, [&](const std::string& name) { return std::pair(name != own, name); });
+  std::ranges::sort(names, {},
+                    [&](const std::string& name) { return std::pair(name != own, name); });
   return names;
 }
 
@@ -111,7 +112,8 @@ Graph read_model(const std::string& xml_path, const ReadOptions& options) {
   require(!values.empty(), "the model has no Result layer");
   auto value = values.begin();
   for (const Topology::Entry* layer : reader.results()) {
-    describe_port(*graph.add_result("", (value++)->value()), output_names(reader.topology(), *layer),
+    describe_port(*graph.add_result("", (value++)->value()),
+                  output_names(reader.topology(), *layer),
                   layer->element.child("input").child("port"));
   }
   return std::move(graph);

@@ -46,7 +46,9 @@ class CompiledModel(HasPorts):
     def __init__(self, native: _core.CompiledModel) -> None:
         super().__init__(native)
         self._native = native
-        self._output_positions = {name: i for i, port in enumerate(self.outputs) for name in port.names}
+        self._output_positions = {
+            name: i for i, port in enumerate(self.outputs) for name in port.names
+        }
 
     def __call__(self, inputs: Any = ()) -> Results:
         """Runs the model on a dict (by name, position or port), a list, or one array.

@@ -21,7 +21,10 @@ def i32(*numbers):
 
 def strided_slice(begin, end, strides, **masks):
     names = ("begin", "end", "new_axis", "shrink_axis", "ellipsis")
-    every = {f"{name}_mask": masks.get(name.replace("begin", "b").replace("end", "e"), []) for name in names}
+    every = {
+        f"{name}_mask": masks.get(name.replace("begin", "b").replace("end", "e"), [])
+        for name in names
+    }
     return layer("StridedSlice", 1, IMAGE, begin, end, strides, **every)
 
 
@@ -71,7 +74,9 @@ def detection_output(opset=8, shared=True, pixels=False, in_target=False, **attr
 
 def binary_convolution(pad_value):
     bits = (noise(8, 4, 3, 3) > 0).astype(np.uint8)
-    weights = openvino.op.Constant(openvino.Type.u1, openvino.Shape(bits.shape), bits.ravel().tolist())
+    weights = openvino.op.Constant(
+        openvino.Type.u1, openvino.Shape(bits.shape), bits.ravel().tolist()
+    )
     attributes = {**CONVOLUTION, "mode": "xnor-popcount", "pad_value": pad_value}
     return layer("BinaryConvolution", 1, f32(IMAGE > 0), weights, **attributes)
 
@@ -83,7 +88,15 @@ def deformable(opset, *mask, **attributes):
 
 
 REVISIONS = [
-    layer("BatchNormInference", 1, *[Fixed(noise(4) + k) for k in (0, 1)], IMAGE, [0.5] * 4, [2.0] * 4, epsilon=0.1),
+    layer(
+        "BatchNormInference",
+        1,
+        *[Fixed(noise(4) + k) for k in (0, 1)],
+        IMAGE,
+        [0.5] * 4,
+        [2.0] * 4,
+        epsilon=0.1,
+    ),
     layer("Broadcast", 1, noise(3, 1), [2, 3, 4], mode="numpy"),
     layer("Broadcast", 3, noise(2, 4), [2, 3, 4], [0, 2], mode="explicit"),
     layer("Divide", 1, i32(7, -7, 7, -8), Fixed(i32(2, 2, -2, 2)), m_pythondiv=True),
@@ -119,14 +132,29 @@ MOVEMENT = [
     layer("Split", 1, IMAGE, -1, num_splits=3),
     strided_slice([0, 1, -1], [0, 3, 1], [1, 1, -2], b=[1], e=[1]),
     strided_slice([0, 0, 0], [0, 0, 0], [1, -1, 1], b=[1, 1, 1], e=[1, 1], new_axis=[0, 0, 1]),
-    strided_slice([1, 0, 0, 2, -1], [2, 0, 0, 5, 0], [1] * 5, ellipsis=[0, 1], new_axis=[0, 0, 1], shrink_axis=[1, 0, 0, 0, 1]),
+    strided_slice(
+        [1, 0, 0, 2, -1],
+        [2, 0, 0, 5, 0],
+        [1] * 5,
+        ellipsis=[0, 1],
+        new_axis=[0, 0, 1],
+        shrink_axis=[1, 0, 0, 0, 1],
+    ),
 ]
 
 INDEXING = [
     layer("Bucketize", 3, count(6), [1.0, 2.5, 4.0], output_type="i32", with_right_bound=True),
     layer("Bucketize", 3, count(6), [1.0, 2.5, 4.0], output_type="i64", with_right_bound=False),
     layer("SearchSorted", 15, count(2, 4), f32([[1, 2.5], [9, 4]]), right_mode=True),
-    layer("EmbeddingBagOffsetsSum", 3, TABLE, i32(0, 2, 3, 6), i32(0, 2, 2), Fixed(np.int32(5)), noise(4)),
+    layer(
+        "EmbeddingBagOffsetsSum",
+        3,
+        TABLE,
+        i32(0, 2, 3, 6),
+        i32(0, 2, 2),
+        Fixed(np.int32(5)),
+        noise(4),
+    ),
     layer("EmbeddingBagOffsets", 15, TABLE, i32(0, 2, 3, 6), i32(0, 1, 1), reduction="mean"),
     layer("EmbeddingBagPackedSum", 3, TABLE, i32([0, 2], [6, 6]), noise(2, 2)),
     layer("EmbeddingBagPacked", 15, TABLE, i32([0, 2], [6, 6]), reduction="mean"),
@@ -169,20 +197,64 @@ VISION = [
     binary_convolution(pad_value=1.0),
     deformable(1),
     deformable(8, noise(2, 8, 4, 5), bilinear_interpolation_pad=True),
-    layer("Col2Im", 15, noise(8, 9), [4, 4], [2, 2], strides=[1, 1], dilations=[1, 1], pads_begin=[0, 0], pads_end=[0, 0]),
-    layer("ExtractImagePatches", 3, IMAGE, sizes=[2, 3], strides=[2, 1], rates=[2, 1], auto_pad="same_upper"),
+    layer(
+        "Col2Im",
+        15,
+        noise(8, 9),
+        [4, 4],
+        [2, 2],
+        strides=[1, 1],
+        dilations=[1, 1],
+        pads_begin=[0, 0],
+        pads_end=[0, 0],
+    ),
+    layer(
+        "ExtractImagePatches",
+        3,
+        IMAGE,
+        sizes=[2, 3],
+        strides=[2, 1],
+        rates=[2, 1],
+        auto_pad="same_upper",
+    ),
     interpolate(1, [9, 4], axes=[2, 3], mode="nearest", align_corners=False),
     interpolate(1, [9, 4], axes=[2, 3], mode="linear", align_corners=True),
     interpolate(4, [9, 4], [1.5, 4 / 6], [2, 3], mode="cubic", shape_calculation_mode="sizes"),
-    interpolate(4, [1, 1], [2.0, 0.5], [2, 3], mode="linear_onnx", shape_calculation_mode="scales", pads_end=[0, 0, 1, 2]),
+    interpolate(
+        4,
+        [1, 1],
+        [2.0, 0.5],
+        [2, 3],
+        mode="linear_onnx",
+        shape_calculation_mode="scales",
+        pads_end=[0, 0, 1, 2],
+    ),
     interpolate(11, [4, 3], [2, 3], mode="linear", shape_calculation_mode="sizes", antialias=True),
     interpolate(11, [4, 9], [2, 3], mode="bicubic_pillow", shape_calculation_mode="sizes"),
     layer("NonMaxSuppression", 5, abs(noise(1, 9, 4)), abs(noise(1, 2, 9)), 4, 0.2, 0.1),
     prior_box(1, min_size=[8.0, 12.0], max_size=[16.0, 20.0], aspect_ratio=[2.0, 3.0], flip=True),
-    prior_box(min_size=[8.0], max_size=[16.0], aspect_ratio=[2.0], step=9.0, clip=True, variance=[0.1, 0.1, 0.2, 0.2], min_max_aspect_ratios_order=False),
+    prior_box(
+        min_size=[8.0],
+        max_size=[16.0],
+        aspect_ratio=[2.0],
+        step=9.0,
+        clip=True,
+        variance=[0.1, 0.1, 0.2, 0.2],
+        min_max_aspect_ratios_order=False,
+    ),
     prior_box(min_size=[0.2, 0.4], aspect_ratio=[2.0, 0.5], step=-1.0, scale_all_sizes=False),
     prior_box(fixed_size=[9.0, 16.0], density=[2.0, 1.0], fixed_ratio=[2.0], step=8.0),
-    layer("PriorBoxClustered", 1, [3, 4], [30, 44], width=[9.0, 20.0], height=[14.0, 6.0], offset=0.5, clip=False, variance=[0.3]),
+    layer(
+        "PriorBoxClustered",
+        1,
+        [3, 4],
+        [30, 44],
+        width=[9.0, 20.0],
+        height=[14.0, 6.0],
+        offset=0.5,
+        clip=False,
+        variance=[0.3],
+    ),
     detection_output(1, num_classes=3, code_type="caffe.PriorBoxParameter.CENTER_SIZE"),
     detection_output(shared=False, background_label_id=-1, clip_after_nms=True, keep_top_k=[-1]),
     detection_output(pixels=True, in_target=True, clip_before_nms=True),

@@ -43,14 +43,14 @@ Expr local_response_norm(Layer& layer) {
   for (const int64_t axis : normalize_axes(layer.constant_ints(1), x.rank())) {
     means = move_axis(mean_over_channels(move_axis(means, axis, 1), size), 1, axis);
   }
-  return x / binary(ops::Power, means * layer.real("alpha") + layer.real("bias"), layer.real("beta"));
+  return x /
+         binary(ops::Power, means * layer.real("alpha") + layer.real("bias"), layer.real("beta"));
 }
 
 Expr group_norm(Layer& layer) {
   const Expr x = layer.input(0);
   const Expr groups = standardize_groups(x, layer.count("num_groups"), layer.real("epsilon"));
-  return groups * along_axis(layer.input(1), 1, x.rank()) +
-         along_axis(layer.input(2), 1, x.rank());
+  return groups * along_axis(layer.input(1), 1, x.rank()) + along_axis(layer.input(2), 1, x.rank());
 }
 
 /// Rounds to a float8 type, by way of f16 and with saturation, and back.
@@ -63,7 +63,9 @@ Expr fake_convert(Layer& layer) {
   return plus_optional(cast(rounded, scale.type()), shift) / scale;
 }
 
-Expr contract(Layer& layer) { return einsum(layer.get(Attr<std::string>{"equation"}), layer.inputs); }
+Expr contract(Layer& layer) {
+  return einsum(layer.get(Attr<std::string>{"equation"}), layer.inputs);
+}
 
 }  // namespace
 

@@ -123,8 +123,9 @@ struct Parts {
   Expr join(Expr stacked) const {
     const int64_t joined = normalize_axis(axis, stacked.rank() - 1);
     const Expr parts = move_axis(is_reversed ? flip(stacked, 0) : stacked, 0, joined);
-    return reshape(parts, {sizes_of(parts, 0, joined), product_of(sizes_of(parts, joined, joined + 2)),
-                           sizes_of(parts, joined + 2)});
+    return reshape(parts,
+                   {sizes_of(parts, 0, joined), product_of(sizes_of(parts, joined, joined + 2)),
+                    sizes_of(parts, joined + 2)});
   }
 
   int64_t axis;
@@ -152,15 +153,16 @@ class LoopImporter {
   Exprs import(Expr trip_count, Expr condition) {
     Exprs initial;
     for (const Element input : inputs_) {
-      if (std::ranges::count(carried_inputs_, input) > 0) initial.push_back(body_.outer_value(input));
+      if (std::ranges::count(carried_inputs_, input) > 0)
+        initial.push_back(body_.outer_value(input));
       if (!input.attribute("axis")) continue;
       const Expr parts = Parts(input).count_in(body_.outer_value(input));
       trip_count = trip_count ? where(trip_count < 0, parts, minimum(trip_count, parts)) : parts;
     }
     require(static_cast<bool>(trip_count), "nothing tells how often to run its body");
-    const Exprs results =
-        loop(layer_.region, trip_count, condition ? condition : layer_.region.scalar(1, boolean),
-             initial, [&](Expr iteration, const Exprs& carried) { return step(iteration, carried); });
+    const Exprs results = loop(
+        layer_.region, trip_count, condition ? condition : layer_.region.scalar(1, boolean),
+        initial, [&](Expr iteration, const Exprs& carried) { return step(iteration, carried); });
 
     Exprs outputs;
     auto scan = results.begin() + std::ssize(initial);
@@ -168,7 +170,8 @@ class LoopImporter {
       if (const std::optional<size_t> position = carried_position(output)) {
         outputs.push_back(results[*position]);
       } else {
-        outputs.push_back(output.attribute("axis") ? Parts(output).join(*scan) : gather(*scan, -1, 0));
+        outputs.push_back(output.attribute("axis") ? Parts(output).join(*scan)
+                                                   : gather(*scan, -1, 0));
         ++scan;
       }
     }

@@ -90,7 +90,8 @@ Expr count_before(Expr sorted, Expr values, bool counts_equal) {
 }
 
 Expr bucketize(Layer& layer) {
-  const Expr bucket = count_before(layer.input(1), layer.input(0), !layer.flag("with_right_bound", true));
+  const Expr bucket =
+      count_before(layer.input(1), layer.input(0), !layer.flag("with_right_bound", true));
   return cast(bucket, layer.get(attr::output_type, i64));
 }
 
@@ -109,8 +110,8 @@ Expr weighted_rows(Layer& layer, size_t weights_input) {
 bool averages(Layer& layer) { return layer.choice("reduction", "sum mean") == "mean"; }
 
 Expr packed_bags(Layer& layer) {
-  return reduce(averages(layer) ? ops::ReduceMean : ops::ReduceSum, weighted_rows(layer, 2), Ints{1},
-                Axes::drop);
+  return reduce(averages(layer) ? ops::ReduceMean : ops::ReduceSum, weighted_rows(layer, 2),
+                Ints{1}, Axes::drop);
 }
 
 /// Sums the rows into `count` bags. An empty bag takes the row at the default index, if it has one.

@@ -46,7 +46,9 @@ Expr strided_slice(Layer& layer) {
   require(length <= 2 * max_rank, "it has {} bounds", length);
   Expr x = layer.input(0);
   const auto apply = [&](int64_t position, int64_t axis) {
-    const auto bound = [&](size_t input) { return cast(gather(layer.input(input), Ints{position}, 0), i64); };
+    const auto bound = [&](size_t input) {
+      return cast(gather(layer.input(input), Ints{position}, 0), i64);
+    };
     if (masks.has("new_axis", position)) return unsqueeze(x, {axis});
     if (masks.has("shrink_axis", position)) {
       return gather(x, masks.has("begin", position) ? Operand(0) : as_scalar(bound(1)), axis);

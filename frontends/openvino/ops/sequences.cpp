@@ -11,7 +11,8 @@ namespace {
 /// A cell is a sequence of one step. Its inputs are x, the states, two weights and perhaps a bias.
 ImportFunction cell(const OpDef& sequence, size_t states) {
   return [&sequence, states](Layer& layer) {
-    const Attributes attrs = layer.attributes_for(sequence, {{attr::direction, Direction::forward}});
+    const Attributes attrs =
+        layer.attributes_for(sequence, {{attr::direction, Direction::forward}});
     const Expr x = layer.input(0);
     Operands operands;
     for (size_t i = 0; i <= states; ++i) {
@@ -39,7 +40,8 @@ Expr centered_window(Expr window, Expr frame_size) {
 Expr stft(Layer& layer) {
   const Expr frame_size = cast(layer.input(2), ElementType::i64);
   const Expr step = cast(layer.input(3), ElementType::i64);
-  const Expr frames = overlapping_frames(layer.input(0), layer.input(0).rank() - 1, frame_size, step);
+  const Expr frames =
+      overlapping_frames(layer.input(0), layer.input(0).rank() - 1, frame_size, step);
   const Expr spectra =
       build(ops::RDFT, {frames * centered_window(layer.input(1), frame_size), Ints{-1}});
   if (!layer.flag("transpose_frames")) return spectra;

@@ -22,7 +22,9 @@ using enum ElementType;
 Exprs interpolate_padded(Layer& layer, const Attributes& defaults = {}) {
   Ints before = layer.list("pads_begin");
   Ints after = layer.list("pads_end");
-  const auto has_padding = [](const Ints& pads) { return std::ranges::count(pads, 0) < std::ssize(pads); };
+  const auto has_padding = [](const Ints& pads) {
+    return std::ranges::count(pads, 0) < std::ssize(pads);
+  };
   if (has_padding(before) || has_padding(after)) {
     before.resize(layer.input(0).rank());
     after.resize(layer.input(0).rank());
@@ -135,11 +137,13 @@ Expr extract_patches(Layer& layer) {
   const Window window(attrs, 2);
   for (const int64_t axis : {1, 0}) {
     const Expr reach = layer.region.ints({(sizes[axis] - 1) * window.dilations[axis] + 1});
-    const Expr frames = overlapping_frames(x, axis + 2, reach, layer.region.ints({window.strides[axis]}));
+    const Expr frames =
+        overlapping_frames(x, axis + 2, reach, layer.region.ints({window.strides[axis]}));
     x = slice(frames, axis + 3, 0, to_end, window.dilations[axis]);
   }
   const Expr ordered = transpose(x, {0, 3, 5, 1, 2, 4});
-  return reshape(ordered, {size_of(x, 0), product_of(sizes_of(ordered, 1, 4)), sizes_of(ordered, 4)});
+  return reshape(ordered,
+                 {size_of(x, 0), product_of(sizes_of(ordered, 1, 4)), sizes_of(ordered, 4)});
 }
 
 Expr col2im(Layer& layer) {
