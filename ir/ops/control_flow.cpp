@@ -13,12 +13,17 @@ const ValueType& result_type(const Graph& body, size_t index) {
   return body.results()[index]->input(0)->type();
 }
 
+/// A parameter's symbols take new values in each iteration, so only the bounds can be compared.
+bool bounds_overlap(const Dim& a, const Dim& b) {
+  return a.bounds().min <= b.bounds().max && b.bounds().min <= a.bounds().max;
+}
+
 void check_argument(const Graph& body, size_t index, const ValueType& given) {
   const ValueType& declared = body.parameters()[index]->output()->type();
   const bool comparable = declared.shape.has_rank() && given.shape.has_rank();
   require(
       declared.element == given.element &&
-          (!comparable || std::ranges::equal(declared.shape.dims(), given.shape.dims(), may_equal)),
+          (!comparable || std::ranges::equal(declared.shape.dims(), given.shape.dims(), bounds_overlap)),
       "a body takes {} as its parameter {}, but is given {}", declared, index, given);
 }
 
