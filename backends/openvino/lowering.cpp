@@ -8,19 +8,10 @@
 namespace decant::openvino {
 namespace {
 
-/// OpenVINO applies a slope of rank 1 along the channels, where NumPy would take the last axis.
-Value* align_slope(Builder& builder, Node& node) {
-  Value* x = node.input(0);
-  Value* slope = node.input(1);
-  if (slope->rank() != 1 || slope->shape()[0] == 1 || x->rank() <= 2) return nullptr;
-  return builder.op(ops::PRelu, {x, builder.unsqueeze(slope, iota(0, x->rank() - 1))});
-}
+bool is_port(const Node* node) { return node->is(ops::Parameter) || node->is(ops::Result); }
 
 /// Names belong to tensors in IR, so each port needs a tensor of its own.
 void separate_ports(Graph& graph) {
-  const auto is_port = [](const Node* node) {
-    return node->is(ops::Parameter) || node->is(ops::Result);
-  };
   for (Node* result : graph.results()) {
     Value* value = result->input(0);
     const auto clashes = [&](const Node* other) {
@@ -43,9 +34,28 @@ void apply_rules(Graph& graph, const std::vector<Rule>& rules) {
 
 }  // namespace
 
+Rule lowering(const OpDef& op, std::function<Outputs(const Node&, const Exprs& inputs)> build) {
+  const auto apply = [build = std::move(build)](Builder& builder, Node& node) {
+    Region region(builder);
+    Exprs inputs;
+    for (Value* input : node.inputs()) {
+      inputs.emplace_back(region, input);
+    }
+    Values outputs;
+    for (const Expr& output : build(node, inputs)) {
+      outputs.push_back(output.value());
+    }
+    return outputs == Values{nullptr} ? Values{} : outputs;
+  };
+  return {&op, apply};
+}
+
 void lower(Graph& graph) {
-  std::vector<Rule> rules = window_lowering_rules();
-  rules.emplace_back(ops::PRelu, align_slope);
+  std::vector<Rule> rules;
+  for (const auto family :
+       {arithmetic_lowering_rules, shape_lowering_rules, window_lowering_rules}) {
+    std::ranges::move(family(), std::back_inserter(rules));
+  }
   apply_rules(graph, rules);
   separate_ports(graph);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "decant/ir/algebra.h"
 #include "decant/passes/rewrite.h"
 
 namespace decant::openvino {
@@ -7,6 +8,12 @@ namespace decant::openvino {
 /// Rewrites what OpenVINO lacks, means otherwise or computes wrongly, into ops that it runs right.
 void lower(Graph& graph);
 
+/// A rule in the notation of `algebra.h`. It is given the node's inputs, and declines by returning
+/// nothing, or one absent Expr.
+Rule lowering(const OpDef& op, std::function<Outputs(const Node&, const Exprs& inputs)> build);
+
+std::vector<Rule> arithmetic_lowering_rules();
+std::vector<Rule> shape_lowering_rules();
 std::vector<Rule> window_lowering_rules();
 
 }  // namespace decant::openvino

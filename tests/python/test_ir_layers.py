@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from cases import Fixed, assert_same, count, f32, noise
+from cases import Fixed, assert_same, count, f32, integers, noise
 from ir_layers import layer
-from runners import in_openvino
+from runners import in_openvino, on_device
 from tools.rivals import openvino
 
 IMAGE = noise(2, 4, 6, 6)
@@ -19,13 +19,13 @@ def i32(*numbers):
     return np.array(numbers, np.int32)
 
 
-def strided_slice(begin, end, strides, **masks):
-    names = ("begin", "end", "new_axis", "shrink_axis", "ellipsis")
+def strided_slice(starts, stops, strides, **masks):
+    """Each mask is given as the positions at which it is set."""
     every = {
-        f"{name}_mask": masks.get(name.replace("begin", "b").replace("end", "e"), [])
-        for name in names
+        f"{name}_mask": [int(i in masks.get(name, ())) for i in range(len(starts))]
+        for name in ("begin", "end", "new_axis", "shrink_axis", "ellipsis")
     }
-    return layer("StridedSlice", 1, IMAGE, begin, end, strides, **every)
+    return layer("StridedSlice", 1, IMAGE, starts, stops, strides, **every)
 
 
 def scatter_elements(**attributes):
@@ -73,12 +73,12 @@ def detection_output(opset=8, shared=True, pixels=False, in_target=False, **attr
 
 
 def binary_convolution(pad_value):
-    bits = (noise(8, 4, 3, 3) > 0).astype(np.uint8)
+    bits = (noise(8, 16, 3, 3) > 0).astype(np.uint8)
     weights = openvino.op.Constant(
         openvino.Type.u1, openvino.Shape(bits.shape), bits.ravel().tolist()
     )
     attributes = {**CONVOLUTION, "mode": "xnor-popcount", "pad_value": pad_value}
-    return layer("BinaryConvolution", 1, f32(IMAGE > 0), weights, **attributes)
+    return layer("BinaryConvolution", 1, f32(noise(2, 16, 6, 6) > 0), weights, **attributes)
 
 
 def deformable(opset, *mask, **attributes):
@@ -99,7 +99,6 @@ REVISIONS = [
     ),
     layer("Broadcast", 1, noise(3, 1), [2, 3, 4], mode="numpy"),
     layer("Broadcast", 3, noise(2, 4), [2, 3, 4], [0, 2], mode="explicit"),
-    layer("Divide", 1, i32(7, -7, 7, -8), Fixed(i32(2, 2, -2, 2)), m_pythondiv=True),
     layer("Gather", 7, IMAGE, i32([0, 2], [1, 1]), 2, batch_dims=1),
     layer("GatherND", 5, IMAGE, np.ones((2, 4, 1), np.int32), batch_dims=2),
     layer("Gelu", 2, IMAGE),
@@ -130,15 +129,10 @@ MOVEMENT = [
     layer("ShuffleChannels", 3, IMAGE, axis=2, group=3),
     layer("SliceScatter", 15, TABLE, noise(3, 3), [6], [0], [-2], [0]),
     layer("Split", 1, IMAGE, -1, num_splits=3),
-    strided_slice([0, 1, -1], [0, 3, 1], [1, 1, -2], b=[1], e=[1]),
-    strided_slice([0, 0, 0], [0, 0, 0], [1, -1, 1], b=[1, 1, 1], e=[1, 1], new_axis=[0, 0, 1]),
+    strided_slice([0, 1, -1], [0, 3, 1], [1, 1, -2], begin=[0], end=[0]),
+    strided_slice([0, 0, 0], [0, 0, 0], [1, -1, 1], begin=[0, 1], end=[0, 1], new_axis=[2]),
     strided_slice(
-        [1, 0, 0, 2, -1],
-        [2, 0, 0, 5, 0],
-        [1] * 5,
-        ellipsis=[0, 1],
-        new_axis=[0, 0, 1],
-        shrink_axis=[1, 0, 0, 0, 1],
+        [1, 0, 0, 2, -1], [2, 0, 0, 5, 0], [1] * 5, ellipsis=[1], new_axis=[2], shrink_axis=[0, 4]
     ),
 ]
 
@@ -193,6 +187,7 @@ SEQUENCES = [
 VISION = [
     layer("AdaptiveAvgPool", 8, IMAGE, [4, 7]),
     layer("AdaptiveMaxPool", 8, IMAGE, [4, 5], index_element_type="i32"),
+    binary_convolution(pad_value=-1.0),
     binary_convolution(pad_value=0.0),
     binary_convolution(pad_value=1.0),
     deformable(1),
@@ -229,8 +224,9 @@ VISION = [
         shape_calculation_mode="scales",
         pads_end=[0, 0, 1, 2],
     ),
-    interpolate(11, [4, 3], [2, 3], mode="linear", shape_calculation_mode="sizes", antialias=True),
-    interpolate(11, [4, 9], [2, 3], mode="bicubic_pillow", shape_calculation_mode="sizes"),
+    interpolate(
+        11, [4, 9], [2, 3], mode="bicubic_pillow", cube_coeff=-0.5, shape_calculation_mode="sizes"
+    ),
     layer("NonMaxSuppression", 5, abs(noise(1, 9, 4)), abs(noise(1, 2, 9)), 4, 0.2, 0.1),
     prior_box(1, min_size=[8.0, 12.0], max_size=[16.0, 20.0], aspect_ratio=[2.0, 3.0], flip=True),
     prior_box(
@@ -269,3 +265,26 @@ def test_layer(case, runner, tmp_path):
     path = tmp_path / "theirs.xml"
     openvino.save_model(case.model(), path, compress_to_fp16=False)
     assert_same(runner(path, case.inputs), in_openvino(path, case.inputs))
+
+
+@pytest.mark.parametrize("device", ["CPU", "REFERENCE"])
+def test_linear_resizing_with_antialiasing(device, tmp_path):
+    """OpenVINO's reference is the oracle: its CPU device ignores `antialias`."""
+    options = {"mode": "linear", "shape_calculation_mode": "sizes", "antialias": True}
+    model = interpolate(11, [4, 3], [2, 3], **options).model()
+    expected = openvino.Tensor(openvino.Type.f32, [2, 4, 4, 3])
+    model.evaluate([expected], [openvino.Tensor(IMAGE)])
+    openvino.save_model(model, tmp_path / "theirs.xml")
+    assert_same(on_device(device, tmp_path / "theirs.xml", [IMAGE]), [expected.data])
+
+
+@pytest.mark.parametrize("op", ["Divide", "Mod", "FloorMod"])
+def test_division_of_large_integers(runner, tmp_path, op):
+    """NumPy is the oracle: OpenVINO's CPU device divides its own IR's integers as floats."""
+    rng = np.random.default_rng(0)
+    a, b = (integers(np.int32, 4000, seed=k) >> rng.integers(0, 31, 4000, np.int32) for k in (0, 1))
+    b[b == 0] = 49
+    a[:1000] -= np.fmod(a, b)[:1000]
+    expected = {"Divide": a // b, "Mod": np.fmod(a, b), "FloorMod": a % b}[op]
+    openvino.save_model(layer(op, 1, a, b).model(), tmp_path / "theirs.xml")
+    assert_same(runner(tmp_path / "theirs.xml", [a, b]), [expected])

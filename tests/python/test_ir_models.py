@@ -84,7 +84,9 @@ def test_compressed_weights_stay_compressed(check, write, tmp_path, storage):
     values = codes / 8 - 0.5 if storage == "nf4" else codes
     element = getattr(openvino.Type, storage)
     stored = openvino.op.Constant(element, openvino.Shape([32, 4, 16]), values.tolist())
-    scaled = (ops.convert(stored, np.float32) - np.float32(3)) * ops.constant(noise(32, 4, 1))
+    scaled = (ops.convert(stored, np.float32) - ops.constant(np.float32(3))) * ops.constant(
+        noise(32, 4, 1)
+    )
     x = parameter(5, 64)
     model = openvino.Model([ops.matmul(x, ops.reshape(scaled, [32, 64], False), False, True)], [x])
     check(model, noise(5, 64))
@@ -140,19 +142,23 @@ def test_names_and_notes_are_kept(write, tmp_path):
     x = parameter(1, 3, 2, 2)
     x.set_layout(openvino.Layout("NCHW"))
     inner = ops.exp(x, name="layer <1>")
-    inner.get_rt_info()["origin"] = "somewhere"
     y = ops.tanh(inner)
     for node, names in ((x, {"in,put", "alias"}), (inner, {"a", "b"}), (y, {"y", "z"})):
         node.output(0).tensor.set_names(names)
     model = openvino.Model([y], [x], "net")
     model.set_rt_info("cat & dog", ["model_info", "labels"])
-    decant.save_model(decant.Core().read_model(write(model)), tmp_path / "ours.xml")
+    path = write(model)
+    note = '<user_data name="origin" value="here" />'
+    exp = 'type="Exp" version="opset1">'
+    path.write_text(path.read_text().replace(exp, f"{exp}<rt_info>{note}</rt_info>"))
+    decant.save_model(decant.Core().read_model(path), tmp_path / "ours.xml")
+    assert note in (tmp_path / "ours.xml").read_text()
 
     def described(model):
         (exp,) = [node for node in model.get_ops() if node.get_type_name() == "Exp"]
         return (
             [port.names for port in (model.input(), exp.output(0), model.output())],
-            (model.friendly_name, exp.friendly_name, exp.get_rt_info()["origin"].astype(str)),
+            (model.friendly_name, exp.friendly_name),
             str(model.get_parameters()[0].layout),
             model.get_rt_info(["model_info", "labels"]).astype(str),
         )

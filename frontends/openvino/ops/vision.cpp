@@ -117,15 +117,25 @@ Expr pad_for_window(Expr x, Attributes& attrs, const Dims& kernel, double fill) 
   return build(ops::Pad, {x, before, after, fill});
 }
 
-/// Counting the bits that match is a convolution of signs.
+/// Files in use, and OpenVINO's CPU device, hold these weights with the first in the lowest bit of
+/// each byte, unlike any other u1 constant.
+Expr binary_weights(Expr stored) {
+  const Constant* bits = stored->constant();
+  require(bits && bits->type() == u1 && bits->size() % 8 == 0,
+          "its weights must be a u1 constant that fills whole bytes");
+  return reshape(flip(reshape(stored, {-1, 8}), 1), {bits->dims()});
+}
+
+/// Counting the bits that match is a convolution of signs, among which padding has `pad_value`.
 Expr binary_convolution(Layer& layer) {
   layer.choice("mode", "xnor-popcount");
-  const Expr x = layer.input(0);
-  const Expr weights = cast(layer.input(1), x.type()) * 2 - 1;
+  const auto signs = [&](Expr bits) { return cast(bits, layer.input(0).type()) * 2 - 1; };
+  const Expr weights = signs(binary_weights(layer.input(1)));
   Attributes attrs = layer.attributes_for(ops::Convolution);
-  const Expr padded = pad_for_window(x, attrs, {weights.shape()[2], weights.shape()[3]},
-                                     layer.real("pad_value", 0));
-  return build(ops::Convolution, {cast(padded > 0, x.type()) * 2 - 1, weights}, attrs);
+  const Expr padded =
+      pad_for_window(signs(layer.input(0) > 0), attrs, {weights.shape()[2], weights.shape()[3]},
+                     layer.real("pad_value", 0));
+  return build(ops::Convolution, {padded, weights}, attrs);
 }
 
 Expr extract_patches(Layer& layer) {
