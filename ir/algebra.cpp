@@ -197,8 +197,8 @@ Expr with_rank(Expr x, int64_t rank) {
     // Unlike a Gather, a Reshape fails if the rank turns out to be another.
     return reshape(x, {reshape(shape_of(x), {rank})});
   }
-  require(x.rank() == rank, "expected a tensor with {} axes, found {}", rank, x->type());
-  return x;
+  if (x.rank() == rank) return x;
+  throw OperandError(concat("expected a tensor with {} axes, found {}", rank, x->type()));
 }
 
 Expr squeeze(Expr x, const Ints& axes) {

@@ -23,6 +23,12 @@ class UsageError : public Error {
   using Error::Error;
 };
 
+/// Operands whose types or shapes an op does not take.
+class OperandError : public Error {
+ public:
+  using Error::Error;
+};
+
 /// "[1,2,3]"
 std::string to_string(const std::vector<int64_t>& numbers);
 std::string join(const std::vector<std::string>& parts, std::string_view separator = ", ");
@@ -72,8 +78,9 @@ decltype(auto) with_context(Action&& action, detail::FormatString<Args...> conte
     return action();
   } catch (const UsageError&) {
     throw;
-  } catch (const Error& error) {
-    fail("{}: {}", concat(context, args...), error.what());
+  } catch (Error& error) {
+    error = Error(concat("{}: {}", concat(context, args...), error.what()));
+    throw;
   }
 }
 

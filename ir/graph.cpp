@@ -21,7 +21,7 @@ ValueTypes infer_outputs(const OpDef& op, const Attributes& attrs, const Values&
     for (const ValueType* type : types) {
       listed.push_back(to_string(*type));
     }
-    fail("{}({}): {}", op.name, join(listed), error.what());
+    throw OperandError(concat("{}({}): {}", op.name, join(listed), error.what()));
   }
 }
 

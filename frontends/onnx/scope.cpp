@@ -25,7 +25,11 @@ int64_t opset_of(const NodeDef& node, const ModelDef& model, const FunctionDef* 
 Scope::Scope(const ModelDef& model, Region& region) : Scope(model, region, nullptr, nullptr) {}
 
 Scope::Scope(const ModelDef& model, Region& region, Scope* outer, const Call* call)
-    : model_(model), region_(region), outer_(outer), call_(call) {}
+    : model_(model),
+      region_(region),
+      outer_(outer),
+      call_(call),
+      is_rehearsal_(outer && outer->is_rehearsal_) {}
 
 Exprs Scope::import(const GraphDef& graph, const Exprs& inputs) {
   require(inputs.size() == graph.inputs.size(), "'{}' takes {} inputs, but is given {}", graph.name,
@@ -37,13 +41,7 @@ Exprs Scope::import(const GraphDef& graph, const Exprs& inputs) {
   for (const auto& [name, constant] : graph.initializers) {
     bind(name, {.initializer = &constant});
   }
-
-  const std::string outer_name = region_.builder().name;
-  for (const NodeDef& node : graph.nodes) {
-    region_.builder().name = call_ ? concat("{}/{}", outer_name, node.name) : node.name;
-    with_context([&] { import_node(node); }, "node '{}' ({})", node.name, node.op);
-  }
-  region_.builder().name = outer_name;
+  import_nodes(graph.nodes);
 
   Exprs outputs;
   for (const std::string& name : graph.outputs) {
@@ -55,6 +53,14 @@ Exprs Scope::import(const GraphDef& graph, const Exprs& inputs) {
 
 Exprs Scope::import_nested(const GraphDef& graph, const Exprs& inputs, Region& region) {
   return Scope(model_, region, this, call_).import(graph, inputs);
+}
+
+void Scope::rehearse_rest(const Exprs& outputs, Region& scratch) {
+  if (is_rehearsal_) return;
+  Scope rehearsal(model_, scratch, this, call_);
+  rehearsal.is_rehearsal_ = true;
+  rehearsal.bind_outputs(pending_.front(), outputs);
+  rehearsal.import_nodes(pending_.subspan(1));
 }
 
 Expr Scope::find(std::string_view name) {
@@ -87,8 +93,18 @@ void Scope::bind(const std::string& name, Binding binding) {
           "two values are named '{}'; each needs a name of its own", name);
 }
 
-void Scope::import_node(const NodeDef& node) {
-  const Exprs outputs = outputs_of(node);
+void Scope::import_nodes(std::span<const NodeDef> nodes) {
+  const std::string outer_name = region_.builder().name;
+  for (pending_ = nodes; !pending_.empty(); pending_ = pending_.subspan(1)) {
+    const NodeDef& node = pending_.front();
+    region_.builder().name = call_ ? concat("{}/{}", outer_name, node.name) : node.name;
+    with_context([&] { bind_outputs(node, outputs_of(node)); }, "node '{}' ({})", node.name,
+                 node.op);
+  }
+  region_.builder().name = outer_name;
+}
+
+void Scope::bind_outputs(const NodeDef& node, const Exprs& outputs) {
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     const std::string& name = node.outputs[i];
     if (name.empty()) continue;

@@ -21,6 +21,10 @@ class Scope {
   /// `import` for a graph that sees this scope's names, into this scope's region or one inside it.
   Exprs import_nested(const GraphDef& graph, const Exprs& inputs, Region& region);
 
+  /// Imports the nodes after the current one into `scratch`, as if that had given `outputs`, to
+  /// see whether they fail. Does nothing within another rehearsal.
+  void rehearse_rest(const Exprs& outputs, Region& scratch);
+
   /// Absent for the empty name, and for an input that a function's caller has left out.
   Expr find(std::string_view name);
   /// The value that an attribute stands for. Null for a reference to one that is not given.
@@ -43,7 +47,8 @@ class Scope {
   Scope(const ModelDef& model, Region& region, Scope* outer, const Call* call);
 
   void bind(const std::string& name, Binding binding);
-  void import_node(const NodeDef& node);
+  void import_nodes(std::span<const NodeDef> nodes);
+  void bind_outputs(const NodeDef& node, const Exprs& outputs);
   Exprs outputs_of(const NodeDef& node);
   Exprs inline_function(const NodeDef& node, const FunctionDef& function);
   /// Names are unique only within the main graph, so only those are kept.
@@ -54,6 +59,9 @@ class Scope {
   Scope* outer_;
   const Call* call_;
   std::unordered_map<std::string_view, Binding> bindings_;
+  /// The node that is being imported, and those after it.
+  std::span<const NodeDef> pending_;
+  bool is_rehearsal_;
 };
 
 /// The opset of a node's domain, or 0. A function (if not null) may have its own.

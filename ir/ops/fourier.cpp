@@ -129,14 +129,14 @@ void evaluate_transform(const Evaluation& run, const Transform& transform) {
   run.store(output);
 }
 
-template <Transform Kind>
+template <bool IsInverse, bool IsReal>
 const OpDef& define_transform(std::string_view name, int opset) {
   return define({
       .name = name,
       .opset = opset,
       .inputs = {2, 3},
-      .infer = [](const Inference& in) { return infer_transform(in, Kind); },
-      .evaluate = [](const Evaluation& run) { evaluate_transform(run, Kind); },
+      .infer = [](const Inference& in) { return infer_transform(in, {IsInverse, IsReal}); },
+      .evaluate = [](const Evaluation& run) { evaluate_transform(run, {IsInverse, IsReal}); },
   });
 }
 
@@ -144,10 +144,10 @@ const OpDef& define_transform(std::string_view name, int opset) {
 
 namespace ops {
 
-const OpDef& DFT = define_transform<Transform{.is_inverse = false, .is_real = false}>("DFT", 7);
-const OpDef& IDFT = define_transform<Transform{.is_inverse = true, .is_real = false}>("IDFT", 7);
-const OpDef& RDFT = define_transform<Transform{.is_inverse = false, .is_real = true}>("RDFT", 9);
-const OpDef& IRDFT = define_transform<Transform{.is_inverse = true, .is_real = true}>("IRDFT", 9);
+const OpDef& DFT = define_transform</*IsInverse=*/false, /*IsReal=*/false>("DFT", 7);
+const OpDef& IDFT = define_transform</*IsInverse=*/true, /*IsReal=*/false>("IDFT", 7);
+const OpDef& RDFT = define_transform</*IsInverse=*/false, /*IsReal=*/true>("RDFT", 9);
+const OpDef& IRDFT = define_transform</*IsInverse=*/true, /*IsReal=*/true>("IRDFT", 9);
 
 }  // namespace ops
 }  // namespace decant

@@ -67,7 +67,16 @@ def phonemes() -> list[Inputs]:
 
 
 def ocr_images(*shapes: tuple[int, ...]) -> list[Inputs]:
-    return [{"x": noise(*shape)} for shape in shapes]
+    """White pages with a line of dark strokes, which the detector takes for text."""
+
+    def page(count: int, channels: int, height: int, width: int) -> NDArray[np.float32]:
+        ink = (noise(count, 1, 4, (width - 16) // 3) > 0.2).repeat(3, axis=3).repeat(5, axis=2)
+        ink[..., np.arange(ink.shape[3]) % 12 >= 9] = False
+        image = np.ones((count, channels, height, width), np.float32)
+        image[:, :, 14:34, 8 : 8 + ink.shape[3]] -= 2 * ink
+        return image
+
+    return [{"x": page(*shape)} for shape in shapes]
 
 
 def audio_chunks() -> list[Inputs]:

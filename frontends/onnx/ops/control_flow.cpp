@@ -1,5 +1,7 @@
 // If, Loop and Scan.
 
+#include <algorithm>
+
 #include "decant/frontends/onnx/importers.h"
 #include "decant/frontends/onnx/scope.h"
 #include "decant/ir/composites/flow.h"
@@ -9,13 +11,57 @@ namespace {
 
 using enum ElementType;
 
+/// The values, by way of nodes that fail when they run unless `holds` is true.
+Exprs guarded(Exprs values, Expr holds) {
+  Region& region = holds.region();
+  region.builder().name += ", whose other branch does not suit the shapes";
+  const Expr zero = as_scalar(slice(region.ints({0}), 0, 0, cast(as_scalar(holds), i64)));
+  for (Expr& value : values) {
+    value = gather(unsqueeze(value, {0}), zero, 0);
+  }
+  return values;
+}
+
+/// Whether a branch, and the rest of the graph after it, suit the shapes at hand.
+bool is_viable(NodeReader& node, const Branch& branch) {
+  try {
+    Region scratch(&node.region());
+    node.scope().rehearse_rest(branch(scratch), scratch);
+    return true;
+  } catch (const OperandError&) {
+    return false;
+  }
+}
+
+/// Exporters keep branches that can only fail: one that is meant for other input shapes, or one
+/// that gives a rank which the next layer does not take. Leaving such a branch out keeps the ranks
+/// known, and OpenVINO runs nothing without them.
 Exprs import_if(NodeReader& node) {
-  const auto branch = [&](std::string_view name) {
+  const auto branch = [&](std::string_view name) -> Branch {
     return [&node, graph = node.get<Subgraph>(name)](Region& region) {
       return node.scope().import_nested(*graph, {}, region);
     };
   };
-  return choose(node.region(), node.input(0), branch("then_branch"), branch("else_branch"));
+  const Expr condition = node.input(0);
+  const Branch if_true = branch("then_branch");
+  const Branch if_false = branch("else_branch");
+  const auto only_viable_branch = [&]() -> std::optional<Exprs> {
+    if (condition->scalar()) return std::nullopt;
+    const bool may_be_true = is_viable(node, if_true);
+    if (may_be_true == is_viable(node, if_false)) return std::nullopt;
+    return guarded((may_be_true ? if_true : if_false)(node.region()),
+                   may_be_true ? condition : ~condition);
+  };
+
+  Exprs outputs;
+  try {
+    outputs = choose(node.region(), condition, if_true, if_false);
+  } catch (const OperandError&) {
+    if (const std::optional<Exprs> only = only_viable_branch()) return *only;
+    throw;
+  }
+  const bool are_ranked = std::ranges::all_of(outputs, [](Expr x) { return x.shape().has_rank(); });
+  return are_ranked ? outputs : only_viable_branch().value_or(outputs);
 }
 
 /// Some exporters declare a body's iteration number and condition as vectors of one element.
