@@ -82,6 +82,10 @@ class Folder {
     }
     if (!can_compute(node) || (expands_weights(node) && !expand_weights_)) return {};
 
+    if (expand_weights_) {
+      if (const std::optional<Constant> weights = computed_dequantization(node)) return {*weights};
+    }
+
     const uint64_t input_bytes = total_bytes(node.inputs());
     if (!std::ranges::all_of(node.outputs(), has_fixed_shape)) {
       // The result's size depends on the data, but grows with that of the inputs.

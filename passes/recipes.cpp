@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "decant/ir/convert.h"
+#include "decant/ir/ops/elementwise.h"
 #include "decant/ir/strided.h"
 
 namespace decant {
@@ -32,44 +34,88 @@ std::optional<Constant> unless_too_deep(ElementType type, Ints dims,
   return Constant(type, std::move(dims), recipe);
 }
 
+std::span<float> as_floats(std::span<std::byte> bytes) {
+  return {reinterpret_cast<float*>(bytes.data()), bytes.size() / sizeof(float)};
+}
+
+/// Combines each element with its number. The first of them is the tensor's `position`-th.
+template <class Combine>
+void combine(std::span<float> elements, uint64_t position, const Periodic& operand,
+             Combine function) {
+  const size_t run = operand.numbers.size() == 1 ? SIZE_MAX : operand.run;
+  while (!elements.empty()) {
+    const std::span numbers =
+        std::span(operand.numbers).subspan(position / run % operand.numbers.size());
+    const size_t count =
+        std::min(elements.size(), run == 1 ? numbers.size() : run - position % run);
+    if (run == 1) {
+      std::ranges::transform(elements.first(count), numbers, elements.begin(), function);
+    } else {
+      std::ranges::transform(elements.first(count), elements.begin(),
+                             [&, number = numbers[0]](float x) { return function(x, number); });
+    }
+    elements = elements.subspan(count);
+    position += count;
+  }
+}
+
 class ScaledSource final : public Recipe {
  public:
-  ScaledSource(const Constant& weights, std::vector<float> factors, int64_t run)
-      : Recipe({weights}), weights_(weights), factors_(std::move(factors)), run_(run) {}
+  ScaledSource(const Constant& weights, Periodic factors)
+      : Recipe({weights}), weights_(weights), factors_(std::move(factors)) {}
 
   void read(uint64_t offset, std::span<std::byte> out) const override {
     weights_.read(offset, out);
-    std::span rest(reinterpret_cast<float*>(out.data()), out.size() / sizeof(float));
-    for (uint64_t position = offset / sizeof(float); !rest.empty();) {
-      const size_t done = scale_front(rest, position);
-      rest = rest.subspan(done);
-      position += done;
+    combine(as_floats(out), offset / sizeof(float), factors_, std::multiplies());
+  }
+
+ private:
+  Constant weights_;
+  Periodic factors_;
+};
+
+class DequantizedSource final : public Recipe {
+ public:
+  explicit DequantizedSource(Dequantization steps)
+      : Recipe({steps.stored}), steps_(std::move(steps)) {}
+
+  const Dequantization& steps() const { return steps_; }
+
+  void read(uint64_t offset, std::span<std::byte> out) const override {
+    const std::span<float> elements = as_floats(out);
+    const uint64_t first = offset / sizeof(float);
+    const Tensor stored = steps_.stored.load(first, std::ssize(elements));
+    const int mask = (1 << bit_width(stored.type())) - 1;
+    const int sign = is_signed(stored.type()) ? (mask + 1) / 2 : 0;
+    std::ranges::transform(stored.elements<uint8_t>(), elements.begin(), [=](uint8_t bits) {
+      return static_cast<float>(((bits & mask) ^ sign) - sign);
+    });
+    if (steps_.zero_point) combine(elements, first, *steps_.zero_point, std::minus());
+    for (const Periodic& scale : steps_.scales) {
+      combine(elements, first, scale, std::multiplies());
     }
   }
 
  private:
-  /// Scales as many elements as one vectorized loop can, and tells how many.
-  size_t scale_front(std::span<float> elements, uint64_t position) const {
-    const std::span factors = std::span(factors_).subspan(position / run_ % factors_.size());
-    if (run_ == 1) {
-      const size_t count = std::min(elements.size(), factors.size());
-      for (size_t i = 0; i < count; ++i) {
-        elements[i] *= factors[i];
-      }
-      return count;
-    }
-    const float factor = factors[0];
-    const size_t count = std::min<size_t>(elements.size(), run_ - position % run_);
-    for (float& element : elements.first(count)) {
-      element *= factor;
-    }
-    return count;
-  }
-
-  Constant weights_;
-  std::vector<float> factors_;
-  int64_t run_;
+  Dequantization steps_;
 };
+
+/// `operand` as it broadcasts to `dims`, if the axes along which it varies are neighbours.
+std::optional<Periodic> as_periodic(const Constant& operand, const Ints& dims) {
+  Ints own = operand.dims();
+  if (own.size() > dims.size()) return std::nullopt;
+  own.insert(own.begin(), dims.size() - own.size(), 1);
+  size_t end = own.size();
+  while (end > 0 && own[end - 1] == 1) {
+    --end;
+  }
+  const size_t begin =
+      std::ranges::find_if(own, [](int64_t size) { return size != 1; }) - own.begin();
+  if (begin < end && !std::equal(own.begin() + begin, own.begin() + end, dims.begin() + begin)) {
+    return std::nullopt;
+  }
+  return Periodic{to_vector<float>(operand.load()), element_count(std::span(dims).subspan(end))};
+}
 
 /// The elements [first, first + count) of `operand` after it is broadcast to `dims`.
 Tensor broadcast_range(const Tensor& operand, const Ints& dims, int64_t first, int64_t count) {
@@ -130,9 +176,46 @@ class ElementwiseSource final : public Recipe {
 
 }  // namespace
 
+Constant dequantized(Dequantization steps) {
+  const Ints dims = steps.stored.dims();
+  return {ElementType::f32, dims, std::make_shared<DequantizedSource>(std::move(steps))};
+}
+
+const Dequantization* dequantization_of(const Constant& constant) {
+  const auto* source = dynamic_cast<const DequantizedSource*>(constant.source().get());
+  return source ? &source->steps() : nullptr;
+}
+
+std::optional<Constant> computed_dequantization(const Node& node) {
+  if (node.outputs().size() != 1 || node.output()->element() != ElementType::f32)
+    return std::nullopt;
+  const Constant& input = *node.input(0)->constant();
+  if (input.size() == 0) return std::nullopt;
+  if (node.is(ops::Convert)) {
+    const int bits = bit_width(input.type());
+    if (!is_integer(input.type()) || (bits != 8 && bits != 4)) return std::nullopt;
+    return dequantized({input});
+  }
+  const Dequantization* so_far = dequantization_of(input);
+  if (!so_far) return std::nullopt;
+  const bool centers = node.is(ops::Subtract) && !so_far->zero_point && so_far->scales.empty();
+  if (!centers && !node.is(ops::Multiply)) return std::nullopt;
+  std::optional<Periodic> operand = as_periodic(*node.input(1)->constant(), input.dims());
+  if (!operand) return std::nullopt;
+  Dequantization steps = *so_far;
+  (centers ? steps.zero_point.emplace() : steps.scales.emplace_back()) = std::move(*operand);
+  return dequantized(std::move(steps)).reshaped(input.dims());
+}
+
 std::optional<Constant> scaled(const Constant& weights, std::vector<float> factors, int64_t run) {
+  Periodic scale{std::move(factors), run};
+  if (const Dequantization* so_far = dequantization_of(weights)) {
+    Dequantization steps = *so_far;
+    steps.scales.push_back(std::move(scale));
+    return dequantized(std::move(steps)).reshaped(weights.dims());
+  }
   return unless_too_deep(weights.type(), weights.dims(),
-                         std::make_shared<ScaledSource>(weights, std::move(factors), run));
+                         std::make_shared<ScaledSource>(weights, std::move(scale)));
 }
 
 std::optional<Constant> computed_elementwise(const Node& node) {

@@ -10,6 +10,27 @@
 
 namespace decant {
 
+/// A number for each element of a tensor, where runs of elements share one.
+struct Periodic {
+  float at(int64_t element) const { return numbers[element / run % numbers.size()]; }
+
+  std::vector<float> numbers;
+  int64_t run = 1;
+};
+
+/// How f32 weights follow from 8-bit or 4-bit integers: (stored - zero point) * each of the scales.
+struct Dequantization {
+  Constant stored;
+  std::optional<Periodic> zero_point;
+  std::vector<Periodic> scales;
+};
+
+Constant dequantized(Dequantization steps);
+/// The steps behind a constant that `dequantized` made, for a device that keeps weights small.
+const Dequantization* dequantization_of(const Constant& constant);
+/// The output of a node with constant inputs, if the node starts or continues a dequantization.
+std::optional<Constant> computed_dequantization(const Node& node);
+
 /// An f32 constant with element i multiplied by `factors[i / run % factors.size()]`.
 std::optional<Constant> scaled(const Constant& weights, std::vector<float> factors, int64_t run);
 

@@ -5,6 +5,7 @@
 
 #include "decant/backends/cpu/kernels/dispatch.h"
 #include "decant/backends/cpu/lowering/lowering.h"
+#include "decant/backends/cpu/lowering/quantized.h"
 #include "decant/backends/cpu/plan/executable.h"
 #include "decant/backends/cpu/system/host.h"
 #include "decant/passes/optimize.h"
@@ -71,14 +72,16 @@ class CpuPlugin : public Plugin {
 
   std::unique_ptr<Executable> compile(Graph graph, const Config& config) const override {
     const Kernels& kernels = choose_kernels(config);
-    // The hint permits less precision, and does not demand it.
-    choose(config, "INFERENCE_PRECISION_HINT", {"f32", "bf16", "f16"});
+    // The hint permits less precision. It is taken only where that is faster.
+    const bool bf16 = choose(config, "INFERENCE_PRECISION_HINT", {"f32", "bf16", "f16"}) == 1 &&
+                      has_native_bf16(kernels);
     const bool for_latency = choose(config, "PERFORMANCE_HINT", {"LATENCY", "THROUGHPUT"}) == 0;
     const std::shared_ptr<ThreadPool> pool = ThreadPool::shared(choose_threads(config));
 
+    rewrite_quantized(graph);
     optimize(graph, {.for_execution = true});
     // For throughput the callers' requests fill the cores, each on its own thread.
-    return make_executable(lower(graph, {kernels, *pool}), kernels,
+    return make_executable(lower(graph, {kernels, *pool}, bf16), kernels,
                            for_latency ? pool : ThreadPool::shared(1));
   }
 };

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "decant/ir/ops/elementwise.h"
+#include "decant/ir/ops/interpolate.h"
 #include "decant/ir/ops/pooling.h"
 #include "decant/ir/ops/reduction.h"
 #include "fixture.h"
@@ -158,6 +159,40 @@ TEST(Convolution, ExcitationFusesWithTheProjection) {
   Value* gate = model.op(ops::Sigmoid, {convolve(model, mean, 45, 1)});
   EXPECT_EQ(check_images(model, convolve(model, model.multiply(gate, x), 20, 1)),
             "reduction,pointwise,pointwise");
+}
+
+TEST(Concat, BranchesWriteStraightIntoTheirChannels) {
+  TestModel model;
+  Value* x = images(model, {2, 33, 16, 16});
+  Value* pooled = model.op(ops::MaxPool, {x}, padded(1).set({attr::kernel, {3, 3}}));
+  Values branches{convolve(model, x, 5, 1), convolve(model, x, 64, 3), depthwise(model, x, 3, 1),
+                  pooled};
+  branches.push_back(convolve(model, model.concat(branches, 1), 7, 1));
+  const std::string kernels = check_images(model, model.concat(branches, 1));
+  EXPECT_EQ(kernels.find("copy"), std::string::npos) << kernels;
+}
+
+TEST(Concat, OtherPartsAreCopiedBesideThose) {
+  TestModel model;
+  Value* x = images(model, {1, 6, 5, 5});
+  Value* y = convolve(model, x, 9, 1);
+  model.output(model.op(ops::Tanh, {model.concat({x, y}, 1)}));
+  model.output(model.op(ops::Exp, {model.concat({y, x, y}, 1)}));
+  model.check(model.add(y, y));
+}
+
+TEST(Interpolation, EveryModeInBothLayouts) {
+  using enum InterpolateMode;
+  for (const InterpolateMode mode : {nearest, linear, linear_onnx, cubic, bicubic_pillow}) {
+    TestModel model;
+    for (Value* x : {model.input({2, 3, 9, 7}), images(model, {1, 21, 9, 7})}) {
+      model.output(model.op(ops::Interpolate, {x, model.ints({4, 18}), model.ints({2, 3})},
+                            {{attr::interpolate_mode, mode},
+                             {attr::shape_calculation_mode, ShapeCalculation::sizes}}));
+    }
+    model.inputs[1].data<float>()[300] = INFINITY;
+    EXPECT_EQ(model.check().find("reference"), std::string::npos);
+  }
 }
 
 TEST(Convolution, AnAddendMayTurnOutToBroadcast) {

@@ -10,8 +10,8 @@
 namespace decant::cpu {
 namespace {
 
-const std::vector<float> kSpecial = {0.0f,      -0.0f, 1,      -1,    INFINITY,
-                                     -INFINITY, NAN,   1e-30f, 3e38f, -3e38f};
+const std::vector<float> kSpecial = {0.0f, -0.0f,  1,      -1,   INFINITY, -INFINITY,
+                                     NAN,  1e-30f, 1e-41f, 2.5f, 3e38f,    -3e38f};
 
 std::vector<float> sweep() {
   std::vector<float> numbers = kSpecial;
@@ -46,6 +46,10 @@ TEST(Elementwise, FunctionsAreAccurateAtEveryPoint) {
       {ops::Negative},
       {ops::Floor},
       {ops::Ceiling},
+      {ops::Round},
+      {ops::Log},
+      {ops::SoftPlus, {}, 2e-45f},
+      {ops::Mish, {}, 1e-42f},
   };
   const std::vector<float> numbers = sweep();
   for (const auto& [op, attrs, absolute] : cases) {
@@ -100,6 +104,18 @@ TEST(Elementwise, InputsMayLieAnyWay) {
   model.output(model.op(ops::Sigmoid, {b}));
   model.output(model.op(ops::Exp, {model.slice(model.input({6, 50}), 1, 3, 44)}));
   model.check(model.multiply(model.add(a, model.input({35, 9, 4})), b));
+}
+
+TEST(Elementwise, SelectBroadcasts) {
+  TestModel model;
+  Value* condition =
+      model.op(ops::Less, {model.input({9, 1, 21}), model.scalar(0, ElementType::f32)});
+  model.output(
+      model.op(ops::Select, {condition, model.integer(-1), model.integer(int64_t{1} << 60)}));
+  Value* x = model.transpose(model.input({21, 5, 9}), {2, 1, 0});
+  EXPECT_NE(
+      model.check(model.op(ops::Select, {condition, x, model.input({5, 1})})).find("select,select"),
+      std::string::npos);
 }
 
 TEST(Reduction, AnyAxesOfAnyLayout) {

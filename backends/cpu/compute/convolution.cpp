@@ -136,8 +136,7 @@ ProductSize Convolution::size() const {
   return {.batch = std::ssize(groups),
           .rows = geometry.output_pixels(),
           .columns = filters(),
-          .depth = groups[0].depth,
-          .gathers_left = !geometry.is_pointwise()};
+          .depth = groups[0].depth};
 }
 
 void convolve_directly(const Machine& machine, const Convolution& convolution,
@@ -145,7 +144,8 @@ void convolve_directly(const Machine& machine, const Convolution& convolution,
   const Geometry& geometry = convolution.geometry;
   const int64_t channels = convolution.channels();
   ProductSize size = convolution.size();
-  size.gathers_left |= images.gate.data != nullptr;
+  const bool gathers = !geometry.is_pointwise() || images.gate.data != nullptr;
+  size.gathers_left = gathers || convolution.groups[0].arithmetic != Arithmetic::f32;
   for_each_block(machine, size, [&](int64_t group, const Block& block) {
     const PackedWeights& weights = convolution.groups[group];
     const ConstRows input = images.input.from(0, group * channels);
@@ -161,14 +161,13 @@ void convolve_directly(const Machine& machine, const Convolution& convolution,
     };
     const Factor::Gather gather = gather_rows;
     const int64_t first_filter = group * weights.columns;
-    multiply_block(
-        machine.kernels,
-        {.left = {input, size.gathers_left ? &gather : nullptr},
-         .right = {weights.panels},
-         .result = images.output.from(0, first_filter),
-         .depth = weights.depth,
-         .epilogue = {weights.bias, images.addend.from(0, first_filter), convolution.activation}},
-        block);
+    project_block(machine.kernels,
+                  {{input, gathers ? &gather : nullptr},
+                   weights,
+                   images.output.from(0, first_filter),
+                   images.addend.from(0, first_filter),
+                   convolution.activation},
+                  block);
   });
 }
 

@@ -21,9 +21,29 @@ constexpr double kLeastParallelFlops = 1e5;
 constexpr double kFlopsPerTask = 2e6;
 constexpr int64_t kMostTasksPerThread = 8;
 
-// With a single tile of rows nothing is used twice, and weights are best read in one sweep.
-int64_t depth_blocks(int64_t rows, int64_t depth) {
-  return rows <= kTileRows ? 1 : std::max<int64_t>(1, divide_up(depth, kMostDepth));
+// With a single tile of rows nothing is used twice, and weights are best read in one sweep. Integer
+// sums would not stay exact on their way through a result of floats.
+int64_t depth_slices(const Multiplication& product, int64_t rows) {
+  if (rows <= kTileRows || product.arithmetic == Arithmetic::i16) return 1;
+  return std::max<int64_t>(1, divide_up(product.depth, kMostDepth));
+}
+
+// Makes the right side a panel at a time, and uses each while it is in the nearest cache.
+void multiply_gathered(const Kernels& kernels, const Product& whole, const Factor::Gather& gather,
+                       Range columns, Range depth) {
+  const int64_t width = kernels.panel_width;
+  const Scratch panel(round_up(depth.size(), 2) * width);
+  Product part = whole;
+  part.b = {panel.data(), 0};
+  for (int64_t at = 0; at < columns.size(); at += width) {
+    part.extent.columns = std::min(width, columns.size() - at);
+    part.c = whole.c.from(0, at);
+    part.epilogue = epilogue_from(whole.epilogue, 0, at);
+    part.upcoming = panel.data();
+    gather({columns.begin + at, columns.begin + at + part.extent.columns}, depth,
+           {panel.data(), 0});
+    kernels.multiply(part);
+  }
 }
 
 // The blocks of one result, down and across.
@@ -81,23 +101,24 @@ void pack_panels(const Kernels& kernels, const Matrix& matrix, Range rows, Range
 }
 
 Epilogue epilogue_from(const Epilogue& whole, int64_t row, int64_t column) {
-  return {whole.bias ? whole.bias + column : nullptr, whole.addend.from(row, column),
-          whole.activation};
+  return {whole.scale ? whole.scale + column : nullptr, whole.bias ? whole.bias + column : nullptr,
+          whole.addend.from(row, column), whole.activation};
 }
 
 void multiply_block(const Kernels& kernels, const Multiplication& product, const Block& block) {
   const auto& [rows, columns, next_columns] = block;
   const int64_t width = kernels.panel_width;
-  const int64_t slices = depth_blocks(rows.size(), product.depth);
+  const int64_t slices = depth_slices(product, rows.size());
   const int64_t deepest = round_up(divide_up(product.depth, slices), 16) + 16;
   const Scratch left(product.left.gather ? rows.size() * deepest : 0);
-  const Scratch right(product.right.gather ? round_up(columns.size(), width) * deepest : 0);
+
   const auto stored_panels = [&](int64_t column, int64_t depth) {
     return product.right.stored.from(column / width, depth * width);
   };
 
   Product part{.c = product.result.from(rows.begin, columns.begin),
                .extent = {rows.size(), columns.size()},
+               .arithmetic = product.arithmetic,
                .epilogue = epilogue_from(product.epilogue, rows.begin, columns.begin)};
   for (int64_t slice = 0; slice < slices; ++slice) {
     const Range depth = share(product.depth, slices, slice, 16);
@@ -109,17 +130,81 @@ void multiply_block(const Kernels& kernels, const Multiplication& product, const
       part.a = {left.data(), deepest};
       (*product.left.gather)(rows, depth, {left.data(), deepest});
     }
-    if (product.right.gather) {
-      part.b = {right.data(), depth.size() * width};
-      (*product.right.gather)(columns, depth, {right.data(), part.b.stride});
-    }
+
     part.upcoming = !last                     ? stored_panels(columns.begin, depth.end).data
                     : next_columns.size() > 0 ? stored_panels(next_columns.begin, 0).data
                                               : nullptr;
     part.epilogue.activation = last ? product.epilogue.activation : Unary{};
-    kernels.multiply(part);
+    if (product.right.gather) {
+      multiply_gathered(kernels, part, *product.right.gather, columns, depth);
+    } else {
+      kernels.multiply(part);
+    }
     part.epilogue = {.addend = part.c};
   }
+}
+
+int64_t PackedWeights::panel_bytes(int64_t panel_width) const {
+  const int64_t bits = compressed.group != 0           ? compressed.bits
+                       : arithmetic == Arithmetic::f32 ? 32
+                                                       : 16;
+  return (bits == 32 ? depth : round_up(depth, 2)) * panel_width * bits / 8;
+}
+
+std::string_view PackedWeights::form() const {
+  if (arithmetic != Arithmetic::f32) return arithmetic == Arithmetic::i16 ? "integer" : "bf16";
+  return compressed.codes ? "compressed" : "";
+}
+
+void project_block(const Kernels& kernels, const Projection& projection, const Block& block) {
+  const PackedWeights& weights = projection.weights;
+  const int64_t per_unit = weights.arithmetic == Arithmetic::f32 ? 1 : 2;
+  const auto numbers_in = [&](Range units) {
+    return Range{units.begin * per_unit, std::min(units.end * per_unit, weights.depth)};
+  };
+
+  const auto narrow_rows = [&](Range rows, Range units, Rows out) {
+    const Range depth = numbers_in(units);
+    const Scratch scratch(projection.left.gather ? kLeastRows * depth.size() : 0);
+    for (int64_t row = rows.begin; row < rows.end; row += kLeastRows) {
+      const Range part{row, std::min(rows.end, row + kLeastRows)};
+      ConstRows floats = projection.left.stored.from(row, depth.begin);
+      if (projection.left.gather) {
+        floats = {scratch.data(), depth.size()};
+        (*projection.left.gather)(part, depth, {scratch.data(), depth.size()});
+      }
+      kernels.narrow(weights.arithmetic, 1 / weights.left_unit, floats,
+                     out.from(row - rows.begin, 0), {part.size(), depth.size()});
+    }
+  };
+  const auto expand_panel = [&](Range columns, Range units, Rows out) {
+    CompressedPanel panel = weights.compressed;
+    panel.codes += columns.begin / kernels.panel_width * weights.panel_bytes(kernels.panel_width);
+    panel.zero_points.data += columns.begin;
+    panel.scales.data += columns.begin;
+    const Range depth = numbers_in(units);
+    kernels.expand(panel, depth.begin, depth.size(), weights.arithmetic, out.data);
+  };
+  const Factor::Gather narrow = narrow_rows;
+  const Factor::Gather expand = expand_panel;
+  multiply_block(
+      kernels,
+      {.left = per_unit == 1 ? projection.left : Factor{.gather = &narrow},
+       .right = {weights.panels, weights.compressed.codes ? &expand : nullptr},
+       .result = projection.result,
+       .depth = divide_up(weights.depth, per_unit),
+       .arithmetic = weights.arithmetic,
+       .epilogue = {weights.sum_units, weights.bias, projection.addend, projection.activation}},
+      block);
+}
+
+void project(const Machine& machine, const Projection& projection, int64_t rows) {
+  const PackedWeights& weights = projection.weights;
+  const ProductSize size{1, rows, weights.columns, weights.depth,
+                         weights.arithmetic != Arithmetic::f32};
+  for_each_block(machine, size, [&](int64_t, const Block& block) {
+    project_block(machine.kernels, projection, block);
+  });
 }
 
 int64_t task_count(const Machine& machine, double flops) {

@@ -1,16 +1,33 @@
 // Matrix products: how they are cut for the caches and shared between threads.
 #pragma once
 
+#include <string_view>
+
 #include "decant/backends/cpu/compute/machine.h"
 
 namespace decant::cpu {
 
 // The right side of a product in the kernels' form, with the bias that follows it.
 struct PackedWeights {
-  ConstRows panels;
-  const float* bias = nullptr;
   int64_t depth = 0;
   int64_t columns = 0;
+  const float* bias = nullptr;
+  // They are kept in one of these two. `compressed` is the first panel; the codes of the next
+  // follow its own, and the parameters stand to the right of its own.
+  ConstRows panels;
+  CompressedPanel compressed;
+
+  Arithmetic arithmetic = Arithmetic::f32;
+  // For i16: each number on the left is an integer times `left_unit`, and a sum of the integers'
+  // products counts `sum_units`, by column.
+  float left_unit = 1;
+  const float* sum_units = nullptr;
+
+  // The bytes of one panel.
+  int64_t panel_bytes(int64_t panel_width) const;
+  // For profiles: empty for plain f32.
+  std::string_view form() const;
+  double bytes() const { return static_cast<double>(panel_bytes(1) * columns); }
 };
 
 // A matrix in memory, either way round: one of its strides is 1.
@@ -38,6 +55,7 @@ struct Multiplication {
   Factor right;
   Rows result;
   int64_t depth = 0;
+  Arithmetic arithmetic = Arithmetic::f32;
   Epilogue epilogue;
 };
 
@@ -50,6 +68,18 @@ struct Block {
 
 // Computes one block on the calling thread.
 void multiply_block(const Kernels& kernels, const Multiplication& product, const Block& block);
+
+// A product of f32 rows with weights in any of their forms.
+struct Projection {
+  Factor left;
+  const PackedWeights& weights;
+  Rows result;
+  ConstRows addend;
+  Unary activation;
+};
+
+void project_block(const Kernels& kernels, const Projection& projection, const Block& block);
+void project(const Machine& machine, const Projection& projection, int64_t rows);
 
 struct ProductSize {
   int64_t batch = 1;  // independent products of this size

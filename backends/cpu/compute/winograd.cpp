@@ -65,7 +65,7 @@ void convolve_by_winograd(const Machine& machine, const Convolution& convolution
     const Range own_filters =
         share(filters, filter_blocks, task / tile_blocks % filter_blocks, width);
     const PackedWeights& weights = convolution.groups[group];
-    const Epilogue epilogue{weights.bias, images.addend.from(0, group * filters),
+    const Epilogue epilogue{nullptr, weights.bias, images.addend.from(0, group * filters),
                             convolution.activation};
 
     const int64_t zeros = round_up(channels, width);

@@ -26,6 +26,10 @@ std::vector<const Kernels*> supported_kernels() {
   return supported;
 }
 
+bool has_native_bf16(const Kernels& kernels) {
+  return &kernels == &avx512::kKernels && __builtin_cpu_supports("avx512bf16");
+}
+
 #else
 
 namespace neon {
@@ -33,6 +37,8 @@ extern const Kernels kKernels;
 }
 
 std::vector<const Kernels*> supported_kernels() { return {&neon::kKernels}; }
+
+bool has_native_bf16(const Kernels&) { return false; }
 
 #endif
 

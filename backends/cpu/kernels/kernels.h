@@ -64,6 +64,12 @@ enum class UnaryKind : uint8_t {
   negative,
   floor,
   ceiling,
+  round,     // ties to even
+  truncate,  // NaN becomes 0
+  log,
+  softplus,
+  mish,
+  last = mish,
 };
 
 struct Unary {
@@ -82,10 +88,31 @@ struct Operand {
 
 enum class Reduction : uint8_t { sum, maximum, minimum };
 
+// What the two sides of a product hold in each 32 bits: a float, or two 16-bit numbers that are
+// neighbours along the depth. Everything that only moves them takes those for a float too.
+enum class Arithmetic : uint8_t {
+  f32,
+  bf16,  // summed in f32
+  i16,   // summed exactly, in 32 bits
+};
+
+// Panels of 8-bit or 4-bit codes, each of which stands for (code - zero point) * scale. The codes
+// of two neighbouring rows lie together, the first in the low bits.
+struct CompressedPanel {
+  const uint8_t* codes = nullptr;
+  int64_t bits = 8;
+  // A row of `panel_width` numbers for each group of rows.
+  ConstRows zero_points;
+  ConstRows scales;
+  int64_t group = 0;  // even
+};
+
 // What happens to a product on its way out of the registers, in this order. Each part is optional.
 struct Epilogue {
-  const float* bias = nullptr;  // by column, readable to the end of the last panel
-  ConstRows addend;             // may be the result itself
+  // These two are by column, and readable to the end of the last panel.
+  const float* scale = nullptr;  // for i16, which needs it
+  const float* bias = nullptr;
+  ConstRows addend;  // may be the result itself
   Unary activation;
 };
 
@@ -97,6 +124,7 @@ struct Product {
   Rows c;
   Extent extent;  // of c
   int64_t depth = 0;
+  Arithmetic arithmetic = Arithmetic::f32;
   Epilogue epilogue;
   const float* upcoming = nullptr;  // the panel that the caller needs next, to be prefetched
 };
@@ -162,6 +190,7 @@ struct Kernels {
   const char* name;
   int64_t lanes;
   int64_t panel_width;
+  bool has_fast_integers;  // i16 products are no slower than f32 ones
 
   void (*multiply)(const Product&);
   // c = a * transpose(b) + addend with neither side packed: for very few rows of `a`.
@@ -171,11 +200,27 @@ struct Kernels {
   bool (*winograd)(const WinogradBlock&);
   void (*depthwise)(const DepthwiseBlock&);
 
+  // Rounds factor * in to 16 bits, in pairs along each row. An odd row ends in a zero.
+  void (*narrow)(Arithmetic, float factor, ConstRows in, Rows out, Extent of_input);
+  // Each turns an even number of a panel's rows into half as many rows of pairs: of bf16 numbers,
+  // or of the codes that are the rows plus `offset`.
+  void (*pair_as_bf16)(const float* panel, int64_t rows, float* out);
+  void (*pair_as_codes)(const float* panel, int64_t rows, float offset, int64_t bits, uint8_t* out);
+  // Writes rows of a panel, from an even one on, as f32 or, unscaled, as i16.
+  void (*expand)(const CompressedPanel&, int64_t first_row, int64_t rows, Arithmetic, float* out);
+  // Between bytes, signed or not, and the floats that equal them.
+  void (*from_bytes)(Strided<const uint8_t> in, bool is_signed, Rows out, Extent);
+  void (*to_bytes)(ConstRows in, Strided<uint8_t> out, Extent);
+
   // The output of these two may be an input.
   void (*unary)(const Unary&, ConstRows in, Rows out, Extent);
   void (*binary)(Binary, const Operand& left, const Operand& right, Rows out, Extent);
   void (*copy)(ConstRows in, Rows out, Extent);
   void (*transpose)(ConstRows in, Rows out, Extent of_input);
+
+  // Each output row is a weighted sum of `taps` input rows. Rows of weight 0 are not read.
+  void (*blend)(ConstRows in, const int64_t* sources, const float* weights, int64_t taps, Rows out,
+                Extent);
 
   void (*normalize)(const Normalization&, ConstRows in, Rows out, Extent);
   // Sets the scores to minus infinity where `keep` is 0.

@@ -14,7 +14,7 @@ namespace {
 // The sizes of a convolution, or of a transposed one, whose weights are constant.
 struct Layer {
   static std::optional<Layer> of(const Node& node, const OpDef& plain, const OpDef& grouped) {
-    if (!node.is(plain) && !node.is(grouped)) return std::nullopt;
+    if ((!node.is(plain) && !node.is(grouped)) || !is_f32(node.output())) return std::nullopt;
     const Constant* weights = node.input(1)->constant();
     const Shape& shape = node.output()->shape();
     if (!weights || weights->size() == 0 || !shape.has_rank() || !shape[1].is_static()) {
@@ -65,7 +65,8 @@ std::span<const float> part_of(const std::vector<float>& numbers, int64_t index,
 }
 
 std::vector<PackedWeights> pack_groups(Lowering& lowering, const Node& node, const Layer& layer,
-                                       const Tail& tail, bool taps_inside) {
+                                       const Tail& tail, bool taps_inside,
+                                       const WeightOptions& options) {
   const int64_t depth = layer.channels * layer.taps();
   std::vector<PackedWeights> groups;
   groups.reserve(layer.groups);
@@ -77,13 +78,10 @@ std::vector<PackedWeights> pack_groups(Lowering& lowering, const Node& node, con
                                                .by_columns = true,
                                                .taps = taps_inside ? 1 : layer.taps(),
                                                .scale = part_of(tail.scale, group, layer.filters),
-                                               .bias = part_of(tail.bias, group, layer.filters)}}));
+                                               .bias = part_of(tail.bias, group, layer.filters)}},
+                                             options));
   }
   return groups;
-}
-
-double weight_bytes(const PackedWeights& weights) {
-  return static_cast<double>(weights.depth * weights.columns * sizeof(float));
 }
 
 MatrixView pixels_of(Planner& planner, const View& images) {
@@ -103,7 +101,7 @@ struct DenseConvolution {
     const Ints dims = layer.output_dims(data.dims[0], axes);
     const View addend = inputs.size() > (is_gated ? 2 : 1) ? inputs.back() : View();
     return {plan_with_tail(planner, dims, addend, activation, [&](const View& added, Unary last) {
-      View result = planner.allocate(dims, channels_last(std::ssize(dims)));
+      View result = planner.allocate_images(dims);
       if (result.size() > 0) {
         emit(planner, {Geometry(dims[0], axes), groups, last, taps_inside}, data, gate, added,
              result);
@@ -126,10 +124,11 @@ struct DenseConvolution {
                                                              : "convolution";
     planner.emit(
         {name, convolution.size().flops(),
-         weight_bytes(convolution.groups[0]) * convolution.groups.size()},
-        [=, strides = std::array{in.stride, result.dims[1], added.stride, factors.stride}](
-            const Machine& machine, const float* input, float* output, const float* summand,
-            const float* scales) {
+         convolution.groups[0].bytes() * convolution.groups.size(), convolution.groups[0].form()},
+        [=, strides = std::array{in.stride, pixels_of(planner, result).stride, added.stride,
+                                 factors.stride}](const Machine& machine, const float* input,
+                                                  float* output, const float* summand,
+                                                  const float* scales) {
           convolve(machine, convolution,
                    {{input, strides[0]},
                     {output, strides[1]},
@@ -152,8 +151,7 @@ struct DepthwiseConvolution {
     const View& data = inputs[0];
     (expansion ? expansion->layer : layer).check_input(data.dims);
     const std::vector<WindowAxis> axes = layer.window.axes(data.dims, layer.kernel);
-    const View result =
-        planner.allocate(layer.output_dims(data.dims[0], axes), channels_last(data.rank()));
+    const View result = planner.allocate_images(layer.output_dims(data.dims[0], axes));
     if (result.size() == 0) return {result};
 
     Depthwise depthwise{Geometry(data.dims[0], axes), weights, activation};
@@ -164,9 +162,9 @@ struct DepthwiseConvolution {
     const MatrixView in = pixels_of(planner, data);
     planner.emit(
         {expansion ? "expand+depthwise" : "depthwise", depthwise.flops()},
-        [depthwise, stride = in.stride](const Machine& machine, const float* input, float* output) {
-          convolve_depthwise(machine, depthwise, {input, stride},
-                             {output, depthwise.weights.columns});
+        [depthwise, stride = in.stride, output_stride = pixels_of(planner, result).stride](
+            const Machine& machine, const float* input, float* output) {
+          convolve_depthwise(machine, depthwise, {input, stride}, {output, output_stride});
         },
         in.view, result);
     return {result};
@@ -210,14 +208,22 @@ Fusion dense_fusion(Lowering& lowering, const Node& node, const Layer& layer,
                     const Values& inputs) {
   const Tail tail =
       Tail(node, 1).take_affine(lowering).take_addend(lowering).take_activation(lowering);
-  const bool taps_inside = suits_winograd(lowering.kernels(), layer, node.output()->shape());
-  DenseConvolution dense{layer, pack_groups(lowering, node, layer, tail, taps_inside),
-                         tail.activation, inputs.size() > 1, taps_inside};
-
   const Node* next = lowering.sole_user(tail.result);
   const std::optional<Layer> next_layer = Layer::of_convolution(next);
-  const bool expands = layer.is_pointwise() && layer.filters >= 2 * layer.channels;
-  if (!expands || tail.addend || dense.is_gated || !next_layer || !next_layer->is_depthwise()) {
+  const bool is_gated = inputs.size() > 1;
+  const WeightOptions options = lowering.weight_options(node.input(0));
+  // Winograd's method and the fused expansion work in f32 alone, and are the faster choice unless
+  // the sums must be exact integers.
+  const bool taps_inside = !options.counts_whole_numbers() &&
+                           suits_winograd(lowering.kernels(), layer, node.output()->shape());
+  const bool expands = layer.is_pointwise() && layer.filters >= 2 * layer.channels &&
+                       !tail.addend && !is_gated && !options.counts_whole_numbers() && next_layer &&
+                       next_layer->is_depthwise();
+  DenseConvolution dense{layer,
+                         pack_groups(lowering, node, layer, tail, taps_inside,
+                                     taps_inside || expands ? WeightOptions() : options),
+                         tail.activation, is_gated, taps_inside};
+  if (!expands) {
     return tail.fusion(inputs, std::move(dense));
   }
   Fusion fusion = depthwise_fusion(lowering, *next, *next_layer, std::move(dense));
@@ -279,10 +285,11 @@ struct Deconvolution {
                                          const float* summand, float* output) {
           for (int64_t group = 0; group < layer.groups; ++group) {
             const int64_t first = group * layer.filters;
-            sum_contributions(machine, geometry, layer.filters,
-                              {terms + group * group_width, layer.groups * group_width},
-                              epilogue_from({bias.data(), {summand, stride}, last}, 0, first),
-                              {output + first, layer.groups * layer.filters});
+            sum_contributions(
+                machine, geometry, layer.filters,
+                {terms + group * group_width, layer.groups * group_width},
+                epilogue_from({nullptr, bias.data(), {summand, stride}, last}, 0, first),
+                {output + first, layer.groups * layer.filters});
           }
         },
         contributions, added.view, result);

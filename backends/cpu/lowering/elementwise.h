@@ -22,7 +22,9 @@ struct Link {
 // The link that is the only reader of `value`.
 std::optional<Link> next_link(const Lowering& lowering, const Value* value);
 
-// `inputs` are the first value and then the operands. They broadcast.
-View plan_chain(Planner& planner, const std::vector<Instruction>& chain, const Views& inputs);
+// `inputs` are the first value and then the operands. They broadcast. The first value and the
+// result, whose type is `type`, may be bytes.
+View plan_chain(Planner& planner, const std::vector<Instruction>& chain, const Views& inputs,
+                ElementType type = ElementType::f32);
 
 }  // namespace decant::cpu

@@ -2,20 +2,36 @@
 
 #include <algorithm>
 
+#include "decant/backends/cpu/lowering/quantized.h"
 #include "decant/ir/ops/io.h"
+#include "decant/ir/ops/movement.h"
 #include "decant/ir/ops/shapes.h"
 
 namespace decant::cpu {
 namespace {
 
-constexpr std::array kFusers = {fuse_convolution, fuse_deconvolution, fuse_weighted_product,
-                                fuse_normalization, fuse_elementwise};
-constexpr std::array kRuleFinders = {movement_rule, elementwise_rule, product_rule, reduction_rule};
+constexpr std::array kFusers = {fuse_convolution,   fuse_deconvolution, fuse_weighted_product,
+                                fuse_normalization, fuse_recurrence,    fuse_elementwise};
+constexpr std::array kRuleFinders = {movement_rule, elementwise_rule, product_rule, reduction_rule,
+                                     interpolation_rule};
 
 // Whether there is nothing to compute for a node.
 bool is_given(const Node& node) {
   if (node.is(ops::Parameter) || node.is(ops::Result)) return true;
   return !node.outputs().empty() && std::ranges::all_of(node.outputs(), &Value::constant);
+}
+
+// The channels of a value that is f32 images; 0 if they are not known.
+int64_t channels_of(const Value* value) {
+  const Shape& shape = value->shape();
+  const bool known = is_f32(value) && shape.has_rank() && shape.rank() > 2 && shape[1].is_static();
+  return known ? shape[1].value() : 0;
+}
+
+bool joins_channels(const Node& node) {
+  return node.is(ops::Concat) && channels_of(node.output()) != 0 &&
+         normalize_axis(node[attr::axis], node.output()->rank()) == 1 &&
+         std::ranges::all_of(node.inputs(), channels_of);
 }
 
 std::string name_of(const Node& node) {
@@ -24,9 +40,10 @@ std::string name_of(const Node& node) {
 
 }  // namespace
 
-Lowering::Lowering(const Graph& graph, const Machine& machine)
+Lowering::Lowering(const Graph& graph, const Machine& machine, bool bf16)
     : graph_(graph),
       machine_(machine),
+      bf16_(bf16),
       weights_(machine.kernels),
       positions_(graph.id_limit()),
       taken_(graph.id_limit()),
@@ -44,24 +61,48 @@ Lowering::Lowering(const Graph& graph, const Machine& machine)
   }
 }
 
+WeightOptions Lowering::weight_options(const Value* left) const {
+  return {.may_compress = true, .bf16 = bf16_, .left_unit = quantization_step(left)};
+}
+
 const Node* Lowering::sole_user(const Value* value) const {
   if (value->uses().size() != 1) return nullptr;
   const Node* user = value->uses()[0].node;
   return is_taken(*user) ? nullptr : user;
 }
 
-ValueIds Lowering::ids(const Values& values) {
-  ValueIds result;
-  for (const Value* value : values) {
-    const auto [entry, is_new] = ids_.try_emplace(value, static_cast<ValueId>(ids_.size()));
-    result.push_back(entry->second);
-    if (!is_new) continue;
-    ProgramValue& declared = program_.values.emplace_back();
-    if (value->constant() && is_given(*value->producer())) {
-      declared.constant = std::make_shared<Known>(weights_.load(*value->constant()));
-    }
+ValueId Lowering::id(const Value* value) {
+  const auto [entry, is_new] = ids_.try_emplace(value, static_cast<ValueId>(ids_.size()));
+  if (!is_new) return entry->second;
+  ProgramValue& declared = program_.values.emplace_back();
+  if (value->constant() && is_given(*value->producer())) {
+    declared.constant = std::make_shared<Known>(weights_.load(*value->constant()));
   }
+  return entry->second;
+}
+
+ValueIds Lowering::ids(const Values& values) {
+  ValueIds result(values.size());
+  std::ranges::transform(values, result.begin(), [&](const Value* value) { return id(value); });
   return result;
+}
+
+// A value goes into the widest concatenation that takes it. In a DenseNet the narrower ones are
+// then the beginnings of that one.
+std::optional<Placement> Lowering::placement_of(const Value* value) {
+  if (joins_channels(*value->producer())) return Placement{id(value), 0, channels_of(value)};
+  std::optional<Use> widest;
+  for (const Use& use : value->uses()) {
+    if (!joins_channels(*use.node)) continue;
+    if (!widest || channels_of(use.node->output()) > channels_of(widest->node->output()))
+      widest = use;
+  }
+  if (!widest) return std::nullopt;
+  Placement placement{id(widest->node->output()), 0, channels_of(widest->node->output())};
+  for (const Value* earlier : std::span(widest->node->inputs()).first(widest->input)) {
+    placement.first_channel += channels_of(earlier);
+  }
+  return placement;
 }
 
 void Lowering::add(Fusion fusion, bool early) {
@@ -73,15 +114,18 @@ void Lowering::add(Fusion fusion, bool early) {
   operations_[position] = {.name = name_of(*fusion.nodes.front()),
                            .inputs = ids(fusion.inputs),
                            .outputs = ids(fusion.outputs),
+                           .placement = placement_of(fusion.outputs[0]),
                            .fused = std::move(fusion.plan)};
 }
 
 void Lowering::add_alone(const Node& node) {
-  Operation operation{.name = name_of(node),
-                      .inputs = ids(node.inputs()),
-                      .outputs = ids(node.outputs()),
-                      .op = &node.op(),
-                      .attrs = node.attrs()};
+  Operation operation{
+      .name = name_of(node),
+      .inputs = ids(node.inputs()),
+      .outputs = ids(node.outputs()),
+      .placement = node.outputs().empty() ? std::nullopt : placement_of(node.output()),
+      .op = &node.op(),
+      .attrs = node.attrs()};
   for (const auto find_rule : kRuleFinders) {
     if (!operation.rule) operation.rule = find_rule(node);
   }
@@ -91,13 +135,12 @@ void Lowering::add_alone(const Node& node) {
 
 Program Lowering::finish() && {
   for (const Node* parameter : graph_.parameters()) {
-    program_.parameters.push_back(ids(parameter->outputs())[0]);
+    program_.parameters.push_back(id(parameter->output()));
   }
   for (const Node& node : graph_.nodes()) {
     if (is_taken(node)) continue;
     // Arithmetic on shapes stays node by node, so that planning can do it.
-    const bool fusable =
-        !from_shapes_[node.id()] && !node.outputs().empty() && is_f32(node.output());
+    const bool fusable = !from_shapes_[node.id()] && !node.outputs().empty();
     if (!fusable || std::ranges::none_of(kFusers, [&](auto fuse) { return fuse(*this, node); })) {
       add_alone(node);
     }
@@ -110,15 +153,15 @@ Program Lowering::finish() && {
     program_.operations.push_back(std::move(*operation));
   }
   for (const Node* result : graph_.results()) {
-    program_.results.push_back(ids(result->inputs())[0]);
+    program_.results.push_back(id(result->input(0)));
     program_.values[program_.results.back()].last_use = program_.operations.size();
   }
   program_.weights = weights_.fill(machine_.pool);
   return std::move(program_);
 }
 
-Program lower(const Graph& graph, const Machine& machine) {
-  return Lowering(graph, machine).finish();
+Program lower(const Graph& graph, const Machine& machine, bool bf16) {
+  return Lowering(graph, machine, bf16).finish();
 }
 
 }  // namespace decant::cpu

@@ -9,8 +9,9 @@
 
 namespace decant::cpu {
 
-// The program keeps nothing of the graph, and reads no file.
-Program lower(const Graph& graph, const Machine& machine);
+// The program keeps nothing of the graph, and reads no file. With `bf16`, products with constant
+// weights round both their sides to that type.
+Program lower(const Graph& graph, const Machine& machine, bool bf16);
 
 // Nodes that become one operation.
 struct Fusion {
@@ -22,10 +23,13 @@ struct Fusion {
 
 class Lowering {
  public:
-  Lowering(const Graph& graph, const Machine& machine);
+  Lowering(const Graph& graph, const Machine& machine, bool bf16);
 
   const Kernels& kernels() const { return machine_.kernels; }
   WeightStore& weights() { return weights_; }
+
+  // How the weights that multiply this value may be kept.
+  WeightOptions weight_options(const Value* left) const;
 
   bool is_taken(const Node& node) const { return taken_[node.id()]; }
   // The only reader of a value, if it is not yet part of an operation.
@@ -43,10 +47,13 @@ class Lowering {
 
  private:
   void add_alone(const Node& node);
+  ValueId id(const Value* value);
   ValueIds ids(const Values& values);
+  std::optional<Placement> placement_of(const Value* value);
 
   const Graph& graph_;
   const Machine& machine_;
+  bool bf16_;
   WeightStore weights_;
   Program program_;
   std::unordered_map<const Value*, ValueId> ids_;
@@ -63,6 +70,7 @@ bool fuse_convolution(Lowering& lowering, const Node& node);
 bool fuse_deconvolution(Lowering& lowering, const Node& node);
 bool fuse_weighted_product(Lowering& lowering, const Node& node);
 bool fuse_normalization(Lowering& lowering, const Node& node);
+bool fuse_recurrence(Lowering& lowering, const Node& node);
 bool fuse_elementwise(Lowering& lowering, const Node& node);
 
 // Each of these gives the rule for a node of its family, or an empty one.
@@ -70,6 +78,7 @@ Rule movement_rule(const Node& node);
 Rule elementwise_rule(const Node& node);
 Rule product_rule(const Node& node);
 Rule reduction_rule(const Node& node);
+Rule interpolation_rule(const Node& node);
 
 inline bool is_f32(const Value* value) { return value->element() == ElementType::f32; }
 

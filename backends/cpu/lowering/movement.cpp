@@ -4,7 +4,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "decant/backends/cpu/compute/loop_nest.h"
 #include "decant/backends/cpu/lowering/lowering.h"
+#include "decant/ir/ops/elementwise.h"
 #include "decant/ir/ops/indexing.h"
 #include "decant/ir/ops/shapes.h"
 #include "decant/ir/strided.h"
@@ -68,16 +70,77 @@ std::optional<Views> plan_split(Planner&, const Call& call) {
   return parts;
 }
 
+// The view of which the parts are consecutive slices, if there is one.
+std::optional<View> rejoined(const Views& parts, int64_t axis, const Ints& dims) {
+  View whole = parts.front();
+  whole.dims = dims;
+  int64_t first = 0;
+  for (const View& part : parts) {
+    if (!part.lies_at(whole.sliced(axis, first, part.dims[axis]))) return std::nullopt;
+    first += part.dims[axis];
+  }
+  return whole;
+}
+
 std::optional<Views> plan_concat(Planner& planner, const Call& call) {
   const View& largest = *std::ranges::max_element(call.inputs, {}, &View::size);
   const int64_t axis = normalize_axis(call.attrs()[attr::axis], largest.rank());
-  const View result = planner.allocate(call.dims(), largest.order(), largest.type);
+  if (const std::optional<View> whole = rejoined(call.inputs, axis, call.dims()))
+    return Views{*whole};
+  const View result = planner.has_placed_parts()
+                          ? planner.allocate_images(call.dims())
+                          : planner.allocate(call.dims(), largest.order(), largest.type);
   int64_t first = 0;
   for (const View& part : call.inputs) {
     planner.copy(part, result.sliced(axis, first, part.dims[axis]));
     first += part.dims[axis];
   }
   return Views{result};
+}
+
+template <size_t kSize>
+void select_patch(const LoopNest& nest, std::span<const Pointer> arrays,
+                  const LoopNest::Patch& patch) {
+  const auto row_of = [&](size_t array, int64_t row, size_t size) {
+    return arrays[array].address +
+           (nest.offset(array, patch) + row * nest.row_stride(array)) * size;
+  };
+  const int64_t steps[] = {nest.column_stride(1), nest.column_stride(2), nest.column_stride(3)};
+  for (int64_t row = 0; row < patch.extent.rows; ++row) {
+    std::byte* result = row_of(0, row, kSize);
+    const std::byte* condition = row_of(1, row, 1);
+    const std::byte* if_true = row_of(2, row, kSize);
+    const std::byte* if_false = row_of(3, row, kSize);
+    for (int64_t column = 0; column < patch.extent.columns; ++column) {
+      const bool holds = condition[column * steps[0]] != std::byte{0};
+      std::memcpy(
+          result + column * kSize,
+          holds ? if_true + column * steps[1] * kSize : if_false + column * steps[2] * kSize,
+          kSize);
+    }
+  }
+}
+
+std::optional<Views> plan_select(Planner& planner, const Call& call) {
+  const size_t size = element_size(call.inputs[1].type);
+  if (size != 4 && size != 8) return std::nullopt;
+  const View largest =
+      std::ranges::max_element(call.inputs, {}, &View::size)->broadcast(call.dims());
+  Views arrays{planner.allocate(call.dims(), largest.order(), call.inputs[1].type)};
+  std::vector<Ints> strides{arrays[0].strides};
+  for (const View& input : call.inputs) {
+    arrays.push_back(input);
+    strides.push_back(input.broadcast(call.dims()).strides);
+  }
+  planner.emit_with({"select"}, arrays,
+                    [nest = LoopNest(call.dims(), strides),
+                     select = size == 4 ? select_patch<4> : select_patch<8>](
+                        const Machine& machine, std::span<const Pointer> pointers) {
+                      nest.for_each_patch(
+                          machine.pool, LoopNest::kPatchSize,
+                          [&](const LoopNest::Patch& patch) { select(nest, pointers, patch); });
+                    });
+  return Views{arrays[0]};
 }
 
 std::optional<Views> plan_tile(Planner& planner, const Call& call) {
@@ -189,6 +252,7 @@ Rule movement_rule(const Node& node) {
   if (node.is(ops::Slice)) return plan_slice;
   if (node.is(ops::VariadicSplit)) return plan_split;
   if (node.is(ops::Concat)) return plan_concat;
+  if (node.is(ops::Select)) return plan_select;
   if (node.is(ops::Tile)) return plan_tile;
   if (node.is(ops::Pad)) return plan_pad;
   if (node.is(ops::Gather)) return plan_gather;

@@ -44,17 +44,16 @@ struct WeightedProduct {
     const MatrixView added = planner.matrix(addend, order);
     const ProductSize size{1, result.size() / weights.columns, weights.columns, weights.depth};
     planner.emit(
-        {"matmul", size.flops(), static_cast<double>(size.columns * size.depth * sizeof(float))},
+        {"matmul", size.flops(), weights.bytes(), weights.form()},
         [=, this, left_stride = left.stride, addend_stride = added.stride](
             const Machine& machine, const float* input, const float* summand, float* output) {
-          const Multiplication product{.left = {{input, left_stride}},
-                                       .right = {weights.panels},
-                                       .result = {output, weights.columns},
-                                       .depth = weights.depth,
-                                       .epilogue = {weights.bias, {summand, addend_stride}, last}};
-          for_each_block(machine, size, [&](int64_t, const Block& block) {
-            multiply_block(machine.kernels, product, block);
-          });
+          project(machine,
+                  {{{input, left_stride}},
+                   weights,
+                   {output, weights.columns},
+                   {summand, addend_stride},
+                   last},
+                  size.rows);
         },
         left.view, added.view, result);
     planner.allow_overwrite(added.view, result);
@@ -68,7 +67,8 @@ struct WeightedProduct {
 };
 
 bool has_constant_weights(const Node& node) {
-  if (!node.is(ops::MatMul) || !node.input(0)->shape().has_rank()) return false;
+  if (!node.is(ops::MatMul) || !is_f32(node.output()) || !node.input(0)->shape().has_rank())
+    return false;
   const Constant* weights = node.input(1)->constant();
   return weights && weights->rank() == 2 && weights->size() > 0;
 }
@@ -117,7 +117,7 @@ void fuse_side_by_side(Lowering& lowering, const Node& node, const std::vector<T
     const int64_t first = round_up(start, lowering.kernels().panel_width);
     product.parts.push_back({first, first + matrices.back().columns});
   }
-  product.weights = lowering.weights().pack(matrices);
+  product.weights = lowering.weights().pack(matrices, lowering.weight_options(node.input(0)));
   fusion.plan = std::move(product);
   lowering.add(std::move(fusion), true);
 }
@@ -251,9 +251,11 @@ bool fuse_weighted_product(Lowering& lowering, const Node& node) {
   }
   const Tail tail =
       Tail(node, -1).take_affine(lowering).take_addend(lowering).take_activation(lowering);
-  lowering.add(
-      tail.fusion({node.input(0)}, WeightedProduct{lowering.weights().pack({weight_matrix(tail)}),
-                                                   node[attr::transpose_a], tail.activation}));
+  lowering.add(tail.fusion(
+      {node.input(0)},
+      WeightedProduct{
+          lowering.weights().pack({weight_matrix(tail)}, lowering.weight_options(node.input(0))),
+          node[attr::transpose_a], tail.activation}));
   return true;
 }
 

@@ -122,12 +122,13 @@ std::optional<Views> plan_pool(Planner& planner, const Call& call, PoolKind kind
   const Geometry geometry(data.dims[0], axes);
   const Ints order = channels_last(data.rank());
   const MatrixView in = planner.matrix(data, order);
-  const View result = planner.allocate(call.dims(), order);
+  const View result = planner.allocate_images(call.dims());
   planner.emit(
       {"pool", static_cast<double>(result.size() * geometry.taps())},
-      [=, channels = data.dims[1], stride = in.stride](const Machine& machine, const float* input,
-                                                       float* output) {
-        pool(machine, kind, geometry, channels, {input, stride}, {output, channels});
+      [=, channels = data.dims[1], stride = in.stride,
+       output_stride = planner.matrix(result, order).stride](const Machine& machine,
+                                                             const float* input, float* output) {
+        pool(machine, kind, geometry, channels, {input, stride}, {output, output_stride});
       },
       in.view, result);
   return Views{result};
@@ -136,7 +137,7 @@ std::optional<Views> plan_pool(Planner& planner, const Call& call, PoolKind kind
 }  // namespace
 
 bool fuse_normalization(Lowering& lowering, const Node& node) {
-  if (!node.is(ops::MVN) || !node[attr::normalize_variance]) return false;
+  if (!node.is(ops::MVN) || !is_f32(node.output()) || !node[attr::normalize_variance]) return false;
   const std::optional<Ints> axes = node.input(1)->ints();
   const Shape& shape = node.output()->shape();
   if (!axes || axes->empty() || !shape.has_rank()) return false;

@@ -80,7 +80,7 @@ Tail& Tail::take_addend(const Lowering& lowering) {
 
 Tail& Tail::take_activation(const Lowering& lowering) {
   const std::optional<Link> link = next_link(lowering, result);
-  if (link && !link->instruction.binary) {
+  if (link && !link->instruction.binary && is_f32(link->node->output())) {
     activation = link->instruction.unary;
     nodes.push_back(link->node);
     result = link->node->output();

@@ -1,6 +1,10 @@
 #include "decant/backends/cpu/lowering/weight_store.h"
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "decant/passes/recipes.h"
 
 namespace decant::cpu {
 namespace {
@@ -8,14 +12,118 @@ namespace {
 // What one job reads, in numbers: it stays in the L2 cache until it is packed.
 constexpr int64_t kChunk = 32 * 1024;
 
+// Smaller groups would spend more memory on their parameters than their codes save.
+constexpr int64_t kLeastGroup = 8;
+// A shallower product gains less from bf16 than it spends on rounding its left side.
+constexpr int64_t kLeastBf16Depth = 32;
+
 void read_floats(const Constant& constant, int64_t first, std::span<float> out) {
   constant.read(first * sizeof(float), std::as_writable_bytes(out));
 }
 
-// The factors of some columns; empty if there are none.
-std::vector<float> scale_of(const WeightMatrix& matrix, Range columns) {
-  if (matrix.scale.empty()) return {};
-  return {matrix.scale.begin() + columns.begin, matrix.scale.begin() + columns.end};
+// A matrix that outlives its factors' owner.
+struct Source {
+  explicit Source(const WeightMatrix& original)
+      : matrix(original), scale(original.scale.begin(), original.scale.end()) {}
+
+  WeightMatrix matrix;
+  std::vector<float> scale;
+};
+
+using PanelSink = FunctionRef<void(int64_t column, Range rows, float* panel)>;
+
+void pack_columns(const Kernels& kernels, const Source& source, Range range, PanelSink sink) {
+  const WeightMatrix& matrix = source.matrix;
+  const int64_t width = kernels.panel_width;
+  const int64_t depth = matrix.depth;
+  const int64_t count = range.size();
+  const Scratch scratch(count * depth);
+  const Scratch panels(2 * (depth + 1) * width);
+  const Rows columns{scratch.data(), depth};
+  read_floats(matrix.constant, matrix.first + range.begin * depth,
+              {columns.data, columns.row(count)});
+  if (!source.scale.empty()) {
+    kernels.binary(Binary::multiply, {columns}, {{&source.scale[range.begin], 1}, true}, columns,
+                   {count, depth});
+  }
+  float* by_channels = panels.data();
+  float* by_taps = matrix.taps == 1 ? by_channels : by_channels + depth * width;
+  const int64_t channels = depth / matrix.taps;
+  for (int64_t at = 0; at < count; at += width) {
+    pack_panels(kernels, {columns.data, 1, depth}, {0, depth}, {at, std::min(at + width, count)},
+                {by_channels, 0});
+    for (int64_t tap = 0; matrix.taps > 1 && tap < matrix.taps; ++tap) {
+      kernels.copy({by_channels + tap * width, matrix.taps * width},
+                   {by_taps + tap * channels * width, width}, {channels, width});
+    }
+    sink(range.begin + at, {0, depth}, by_taps);
+  }
+}
+
+void pack_rows(const Kernels& kernels, const Source& source, Range range, PanelSink sink) {
+  const WeightMatrix& matrix = source.matrix;
+  const int64_t width = kernels.panel_width;
+  const int64_t columns = matrix.columns;
+  const int64_t count = range.size();
+  const Scratch scratch(count * columns);
+  const Scratch panel((count + 1) * width);
+  const Rows rows{scratch.data(), columns};
+  read_floats(matrix.constant, matrix.first + range.begin * columns, {rows.data, rows.row(count)});
+  if (!source.scale.empty()) {
+    kernels.binary(Binary::multiply, {rows}, {{source.scale.data(), 0}}, rows, {count, columns});
+  }
+  for (int64_t column = 0; column < columns; column += width) {
+    pack_panels(kernels, {rows.data, columns, 1}, {0, count},
+                {column, std::min(column + width, columns)}, {panel.data(), 0});
+    sink(column, range, panel.data());
+  }
+}
+
+// Appends a row of zeros to an odd number of rows, and returns the number then.
+int64_t make_even(float* panel, int64_t rows, int64_t width) {
+  if (rows % 2 != 0) std::fill_n(panel + rows * width, width, 0.0f);
+  return round_up(rows, 2);
+}
+
+// How many rows of a matrix share a parameter within each column; 0 if they do not form groups.
+int64_t group_of(const Periodic& parameter, const WeightMatrix& matrix) {
+  const int64_t whole = round_up(matrix.depth, 2);
+  const int64_t run = parameter.run;
+  if (parameter.numbers.size() == 1) return whole;
+  if (!matrix.by_columns)
+    return run == 1 && matrix.columns % parameter.numbers.size() == 0 ? whole : 0;
+  if (run % matrix.depth == 0) return whole;
+  return matrix.taps == 1 && matrix.depth % run == 0 && run % kLeastGroup == 0 ? run : 0;
+}
+
+// The width of the codes and the size of their groups, if all the matrices can share those.
+std::optional<CompressedPanel> compressed_form(const std::vector<WeightMatrix>& matrices) {
+  CompressedPanel form{.bits = 0, .group = round_up(matrices[0].depth, 2)};
+  for (const WeightMatrix& matrix : matrices) {
+    const Dequantization* steps = dequantization_of(matrix.constant);
+    if (!steps) return std::nullopt;
+    form.bits = std::max<int64_t>(form.bits, bit_width(steps->stored.type()));
+    const auto fits = [&](const Periodic& parameter) {
+      const int64_t group = group_of(parameter, matrix);
+      form.group = std::gcd(form.group, group);
+      return group != 0;
+    };
+    if (steps->zero_point && !fits(*steps->zero_point)) return std::nullopt;
+    if (!std::ranges::all_of(steps->scales, fits)) return std::nullopt;
+  }
+  return form;
+}
+
+// Whether integer sums can stand for the products, and cannot overflow.
+bool suits_integers(const std::vector<WeightMatrix>& matrices, const CompressedPanel& form) {
+  const auto is_byte = [](float x) { return x == std::rint(x) && x >= -128 && x <= 255; };
+  const auto has_plain_zero = [&](const WeightMatrix& matrix) {
+    const std::optional<Periodic>& zero_point = dequantization_of(matrix.constant)->zero_point;
+    return !zero_point || std::ranges::all_of(zero_point->numbers, is_byte);
+  };
+  const int64_t depth = matrices[0].depth;
+  return form.group >= depth && depth <= kMostIntegerDepth &&
+         std::ranges::all_of(matrices, has_plain_zero);
 }
 
 }  // namespace
@@ -36,83 +144,127 @@ Tensor WeightStore::load(const Constant& constant) {
   return tensor;
 }
 
-PackedWeights WeightStore::pack(const std::vector<WeightMatrix>& matrices) {
-  const int64_t width = kernels_.panel_width;
-  const WeightMatrix& first = matrices.front();
+PackedWeights WeightStore::pack(const std::vector<WeightMatrix>& matrices,
+                                const WeightOptions& options) {
+  PackedWeights weights{.depth = matrices.front().depth};
   Ints starts;
-  int64_t columns = 0;
   for (const WeightMatrix& matrix : matrices) {
-    starts.push_back(round_up(columns, width));
-    columns = starts.back() + matrix.columns;
+    starts.push_back(round_up(weights.columns, kernels_.panel_width));
+    weights.columns = starts.back() + matrix.columns;
   }
-
-  float* bias = memory_->allocate(round_up(columns, width));
+  float* bias = memory_->allocate(round_up(weights.columns, kernels_.panel_width));
   for (size_t index = 0; index < matrices.size(); ++index) {
     std::ranges::copy(matrices[index].bias, bias + starts[index]);
   }
+  weights.bias = bias;
 
+  const std::optional<CompressedPanel> form =
+      options.may_compress ? compressed_form(matrices) : std::nullopt;
+  if (!form) {
+    const bool rounds =
+        options.bf16 && !options.counts_whole_numbers() && weights.depth >= kLeastBf16Depth;
+    if (rounds) weights.arithmetic = Arithmetic::bf16;
+    store_floats(matrices, starts, weights);
+    return weights;
+  }
+  weights.compressed = *form;
+  const bool wants_integers =
+      options.counts_whole_numbers() || (options.left_unit != 0 && kernels_.has_fast_integers);
+  if (wants_integers && suits_integers(matrices, *form)) {
+    weights.arithmetic = Arithmetic::i16;
+    weights.left_unit = options.left_unit;
+  }
+  store_codes(matrices, starts, weights);
+  return weights;
+}
+
+void WeightStore::store_floats(const std::vector<WeightMatrix>& matrices, const Ints& starts,
+                               PackedWeights& weights) {
+  const int64_t width = kernels_.panel_width;
+  const WeightMatrix& first = matrices.front();
+  const Origin origin{first.constant.source(),
+                      {first.first, first.depth, first.columns, first.taps},
+                      first.by_columns,
+                      weights.arithmetic};
   Rows unshared;
-  Rows& panels = matrices.size() == 1 && first.scale.empty()
-                     ? packed_[{first.constant.source(), first.first, first.depth, first.columns,
-                                first.by_columns, first.taps}]
-                     : unshared;
+  Rows& panels = matrices.size() == 1 && first.scale.empty() ? packed_[origin] : unshared;
   if (!panels.data) {
-    panels = {memory_->allocate(round_up(columns, width) * first.depth), first.depth * width};
+    panels.stride = weights.panel_bytes(width) / static_cast<int64_t>(sizeof(float));
+    panels.data = memory_->allocate(divide_up(weights.columns, width) * panels.stride);
     for (size_t index = 0; index < matrices.size(); ++index) {
       const Rows own = panels.from(starts[index] / width, 0);
-      matrices[index].by_columns ? schedule_columns(matrices[index], own)
-                                 : schedule_rows(matrices[index], own);
+      schedule(matrices[index],
+               [=, &kernels = kernels_, bf16 = weights.arithmetic == Arithmetic::bf16](
+                   int64_t column, Range rows, float* panel) {
+                 float* target = own.row(column / width);
+                 if (bf16) {
+                   kernels.pair_as_bf16(panel, make_even(panel, rows.size(), width),
+                                        target + rows.begin / 2 * width);
+                 } else {
+                   std::copy_n(panel, rows.size() * width, target + rows.begin * width);
+                 }
+               });
     }
   }
-  return {panels, bias, first.depth, columns};
+  weights.panels = panels;
 }
 
-void WeightStore::schedule_columns(const WeightMatrix& matrix, Rows panels) {
+void WeightStore::store_codes(const std::vector<WeightMatrix>& matrices, const Ints& starts,
+                              PackedWeights& weights) {
   const int64_t width = kernels_.panel_width;
-  const int64_t depth = matrix.depth;
-  const int64_t step = std::max<int64_t>(1, kChunk / depth / width) * width;
-  for (int64_t column = 0; column < matrix.columns; column += step) {
-    const int64_t count = std::min(step, matrix.columns - column);
-    jobs_.emplace_back(
-        [=, &kernels = kernels_, scale = scale_of(matrix, {column, column + count})] {
-          const Scratch scratch((count + width) * depth);
-          const Rows columns{scratch.data() + width * depth, depth};
-          read_floats(matrix.constant, matrix.first + column * depth,
-                      {columns.data, columns.row(count)});
-          if (!scale.empty()) {
-            kernels.binary(Binary::multiply, {columns}, {{scale.data(), 1}, true}, columns,
-                           {count, depth});
-          }
-          const int64_t channels = depth / matrix.taps;
-          for (int64_t at = 0; at < count; at += width) {
-            float* panel = panels.row((column + at) / width);
-            pack_panels(kernels, {columns.data, 1, depth}, {0, depth},
-                        {at, std::min(at + width, count)},
-                        {matrix.taps == 1 ? panel : scratch.data(), 0});
-            for (int64_t tap = 0; matrix.taps > 1 && tap < matrix.taps; ++tap) {
-              kernels.copy({scratch.data() + tap * width, matrix.taps * width},
-                           {panel + tap * channels * width, width}, {channels, width});
-            }
-          }
-        });
+  const int64_t padded = round_up(weights.columns, width);
+  const int64_t panel_bytes = weights.panel_bytes(width);
+  CompressedPanel& compressed = weights.compressed;
+  const int64_t groups = divide_up(weights.depth, compressed.group);
+  const Rows zero_points{memory_->allocate(groups * padded), padded};
+  const Rows scales{memory_->allocate(groups * padded), padded};
+  auto* codes = reinterpret_cast<uint8_t*>(
+      memory_->allocate(divide_up(padded / width * panel_bytes, sizeof(float))));
+  compressed = {codes, compressed.bits, zero_points, scales, compressed.group};
+  weights.sum_units = scales.data;
+
+  for (size_t index = 0; index < matrices.size(); ++index) {
+    const WeightMatrix& matrix = matrices[index];
+    const Dequantization& steps = *dequantization_of(matrix.constant);
+    const ElementType type = steps.stored.type();
+    const float offset = is_signed(type) ? 1 << (bit_width(type) - 1) : 0;
+    for (int64_t column = 0; column < matrix.columns; ++column) {
+      for (int64_t group = 0; group < groups; ++group) {
+        const int64_t element =
+            matrix.first +
+            (matrix.by_columns ? column * matrix.depth + group * compressed.group : column);
+        float scale = weights.left_unit * (matrix.scale.empty() ? 1 : matrix.scale[column]);
+        for (const Periodic& factor : steps.scales) {
+          scale *= factor.at(element);
+        }
+        scales.row(group)[starts[index] + column] = scale;
+        zero_points.row(group)[starts[index] + column] =
+            offset + (steps.zero_point ? steps.zero_point->at(element) : 0);
+      }
+    }
+
+    WeightMatrix integers = matrix;
+    integers.constant = dequantized({steps.stored});
+    integers.scale = {};
+    uint8_t* own = codes + starts[index] / width * panel_bytes;
+    schedule(integers, [=, &kernels = kernels_, bits = compressed.bits](int64_t column, Range rows,
+                                                                        float* panel) {
+      kernels.pair_as_codes(panel, make_even(panel, rows.size(), width), offset, bits,
+                            own + column / width * panel_bytes + rows.begin * width * bits / 8);
+    });
   }
 }
 
-void WeightStore::schedule_rows(const WeightMatrix& matrix, Rows panels) {
-  const int64_t columns = matrix.columns;
-  const int64_t step = std::max<int64_t>(8, kChunk / columns);
-  const auto scale = std::make_shared<std::vector<float>>(scale_of(matrix, {0, columns}));
-  for (int64_t row = 0; row < matrix.depth; row += step) {
-    const int64_t count = std::min(step, matrix.depth - row);
+void WeightStore::schedule(const WeightMatrix& matrix, Sink sink) {
+  const auto shared = std::make_shared<const std::pair<Source, Sink>>(matrix, std::move(sink));
+  const auto pack = matrix.by_columns ? pack_columns : pack_rows;
+  const int64_t lines = matrix.by_columns ? matrix.columns : matrix.depth;
+  const int64_t length = matrix.by_columns ? matrix.depth : matrix.columns;
+  const int64_t step =
+      round_up(divide_up(kChunk, length), matrix.by_columns ? kernels_.panel_width : 8);
+  for (int64_t line = 0; line < lines; line += step) {
     jobs_.emplace_back([=, &kernels = kernels_] {
-      const Scratch scratch(count * columns);
-      const Rows rows{scratch.data(), columns};
-      read_floats(matrix.constant, matrix.first + row * columns, {rows.data, rows.row(count)});
-      if (!scale->empty()) {
-        kernels.binary(Binary::multiply, {rows}, {{scale->data(), 0}}, rows, {count, columns});
-      }
-      pack_panels(kernels, {rows.data, columns, 1}, {0, count}, {0, columns},
-                  panels.from(0, row * kernels.panel_width));
+      pack(kernels, shared->first, {line, std::min(lines, line + step)}, shared->second);
     });
   }
 }

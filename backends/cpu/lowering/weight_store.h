@@ -26,6 +26,21 @@ struct WeightMatrix {
   std::span<const float> bias;
 };
 
+// This many products of two centered bytes cannot overflow 32 bits.
+inline constexpr int64_t kMostIntegerDepth = INT32_MAX / (383 * 383);
+
+// The forms that a product's weights may take besides f32 panels.
+struct WeightOptions {
+  // Integer weights may stay as small as the model has them.
+  bool may_compress = false;
+  bool bf16 = false;
+  // If not 0, each number on the left side is this times an integer of at most nine bits.
+  float left_unit = 0;
+
+  // Whether the product may be integer arithmetic that is written in floats, and must stay exact.
+  bool counts_whole_numbers() const { return left_unit == 1; }
+};
+
 // Gives out places for a model's weights at once, and fills them all later, in parallel. Weights
 // go from their file to their place through a small buffer, so there is never a second copy.
 class WeightStore {
@@ -34,22 +49,28 @@ class WeightStore {
 
   Tensor load(const Constant& constant);
   // Several matrices of one depth stand side by side, each from the start of a panel.
-  PackedWeights pack(const std::vector<WeightMatrix>& matrices);
+  PackedWeights pack(const std::vector<WeightMatrix>& matrices, const WeightOptions& options = {});
 
   // Reads everything, and returns what owns the memory.
   std::shared_ptr<const void> fill(ThreadPool& pool);
 
  private:
-  void schedule_columns(const WeightMatrix& matrix, Rows panels);
-  void schedule_rows(const WeightMatrix& matrix, Rows panels);
+  // Takes some rows of one f32 panel of a matrix, and stores them in their final form.
+  using Sink = std::function<void(int64_t column, Range rows, float* panel)>;
+
+  void store_floats(const std::vector<WeightMatrix>& matrices, const Ints& starts,
+                    PackedWeights& weights);
+  void store_codes(const std::vector<WeightMatrix>& matrices, const Ints& starts,
+                   PackedWeights& weights);
+  void schedule(const WeightMatrix& matrix, Sink sink);
 
   const Kernels& kernels_;
   std::shared_ptr<BumpAllocator> memory_ = std::make_shared<BumpAllocator>();
   std::vector<std::function<void()>> jobs_;
   // Layers that share their weights share the panels too.
-  std::map<std::tuple<std::shared_ptr<const ByteSource>, int64_t, int64_t, int64_t, bool, int64_t>,
-           Rows>
-      packed_;
+  using Origin =
+      std::tuple<std::shared_ptr<const ByteSource>, std::array<int64_t, 4>, bool, Arithmetic>;
+  std::map<Origin, Rows> packed_;
 };
 
 }  // namespace decant::cpu

@@ -74,9 +74,10 @@ void perform(const Step& step, std::vector<StepProfile>* profile, const Action& 
   with_context(action, "node '{}'", name);
   if (!profile) return;
   const std::chrono::duration<double> elapsed = Clock::now() - start;
-  std::string kernel(step.kernel);
-  if (kernel == "reference") kernel += concat(" {}", step.operation->op->name);
-  profile->push_back({std::string(name), kernel, elapsed.count(), step.flops, step.bytes});
+  const Work& work = step.work;
+  profile->push_back({std::string(name),
+                      concat("{}{}{}", work.kernel, work.variant.empty() ? "" : " ", work.variant),
+                      elapsed.count(), work.flops, work.bytes});
 }
 
 class CpuRequest : public Request {
@@ -155,7 +156,7 @@ class CpuRequest : public Request {
                                 : std::ranges::find(live, id, &LiveValue::id)->tensor);
     }
     Tensors outputs;
-    perform({&operation, "reference"}, profile,
+    perform({&operation, {.kernel = "reference", .variant = operation.op->name}}, profile,
             [&] { outputs = evaluate(*operation.op, inputs, operation.attrs); });
     for (size_t output = 0; output < outputs.size(); ++output) {
       live.push_back({operation.outputs[output], std::move(outputs[output])});

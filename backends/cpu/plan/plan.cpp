@@ -44,7 +44,7 @@ Views plan_reference(Planner& planner, const Operation& operation, Views operand
       std::ranges::copy(outputs[index].bytes(), pointers[input_count + index].address);
     }
   };
-  planner.emit_with({"reference"}, operands, run);
+  planner.emit_with({.kernel = "reference", .variant = operation.op->name}, operands, run);
   return {operands.begin() + input_count, operands.end()};
 }
 

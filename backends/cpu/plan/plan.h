@@ -44,6 +44,14 @@ struct Pointer {
   std::byte* address;
 };
 
+// What a step is called and what it costs, for profiles.
+struct Work {
+  std::string_view kernel;
+  double flops = 0;
+  double bytes = 0;  // of weights; the planner adds those of the operands
+  std::string_view variant;
+};
+
 struct Step {
   struct Place {
     int buffer;
@@ -51,9 +59,7 @@ struct Step {
   };
 
   const Operation* operation;
-  std::string_view kernel;
-  double flops;
-  double bytes;
+  Work work;
   std::vector<Place> operands;
   std::function<void(const Machine&, std::span<const Pointer>)> run;
 };

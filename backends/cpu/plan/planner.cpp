@@ -27,6 +27,22 @@ View Planner::allocate(const Ints& dims, const Ints& order, ElementType type) {
   return add_buffer({}, type, dims, order);
 }
 
+View Planner::allocate_images(const Ints& dims) {
+  const Ints order = channels_last(std::ssize(dims));
+  const std::optional<Placement>& placement = operation_->placement;
+  if (!placement) return allocate(dims, order);
+  Ints whole_dims = dims;
+  whole_dims[1] = placement->all_channels;
+  View& whole = concatenations_[placement->whole];
+  if (!whole) whole = allocate(whole_dims, order);
+  if (whole.dims != whole_dims) return allocate(dims, order);
+  return whole.sliced(1, placement->first_channel, dims[1]);
+}
+
+bool Planner::has_placed_parts() const {
+  return operation_->placement && concatenations_.contains(operation_->placement->whole);
+}
+
 View Planner::constant(std::shared_ptr<const Known> contents) {
   const Tensor& tensor = contents->tensor;
   return add_buffer({.kind = Buffer::Kind::constant, .contents = std::move(contents)},
@@ -58,7 +74,7 @@ MatrixView Planner::matrix(const View& view, const Ints& order, int64_t inner) {
 }
 
 void Planner::copy(const View& from, const View& to) {
-  if (to.size() == 0) return;
+  if (to.size() == 0 || from.lies_at(to)) return;
   const StridedCopy copy(to.dims, to.strides, from.strides, element_size(to.type));
   emit(
       {"copy"},
@@ -69,12 +85,12 @@ void Planner::copy(const View& from, const View& to) {
 }
 
 void Planner::emit_with(const Work& work, const Views& operands, decltype(Step::run) run) {
-  Step step{operation_, work.kernel, work.flops, work.weight_bytes, {}, std::move(run)};
+  Step step{operation_, work, {}, std::move(run)};
   step.operands.reserve(operands.size());
   for (const View& view : operands) {
     step.operands.push_back(
         {view.buffer, view.offset * static_cast<int64_t>(element_size(view.type))});
-    if (view) step.bytes += std::min(byte_size(view), plan_.buffers[view.buffer].bytes);
+    if (view) step.work.bytes += std::min(byte_size(view), plan_.buffers[view.buffer].bytes);
   }
   plan_.steps.push_back(std::move(step));
 }
@@ -84,7 +100,9 @@ bool Planner::fills_buffer(const View& view) const {
 }
 
 void Planner::allow_overwrite(const View& input, const View& output) {
-  if (!input || input.dims != output.dims || !input.is_dense(output.order())) return;
+  if (!input || input.type != output.type || input.dims != output.dims ||
+      !input.is_dense(output.order()))
+    return;
   if (!fills_buffer(input) || !fills_buffer(output)) return;
   const auto readers =
       std::ranges::count(plan_.steps.back().operands, input.buffer, &Step::Place::buffer);

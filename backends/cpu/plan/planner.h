@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <utility>
 
 #include "decant/backends/cpu/plan/plan.h"
@@ -12,13 +13,6 @@ struct MatrixView {
   int64_t stride = 0;
 };
 
-// What a step is called and what it costs, for profiles.
-struct Work {
-  std::string_view kernel;
-  double flops = 0;
-  double weight_bytes = 0;
-};
-
 // Collects the buffers and steps of one plan.
 class Planner {
  public:
@@ -28,6 +22,11 @@ class Planner {
 
   // A new dense tensor whose axes are nested in `order`.
   View allocate(const Ints& dims, const Ints& order, ElementType type = ElementType::f32);
+  // The channels-last result of the current operation. If the operation has a placement, it is a
+  // slice of wider images.
+  View allocate_images(const Ints& dims);
+  // Whether earlier results have their places in the whole that the current one belongs to.
+  bool has_placed_parts() const;
   View constant(std::shared_ptr<const Known> contents);
 
   // These give the view itself if it has the layout, and otherwise a copy.
@@ -68,6 +67,7 @@ class Planner {
   const Machine& machine_;
   const Operation* operation_ = nullptr;
   Plan plan_;
+  std::map<ValueId, View> concatenations_;
   std::vector<int> overwritable_;  // for each buffer, another whose memory it may take over
 };
 

@@ -33,10 +33,18 @@ using Rule = std::function<std::optional<Views>(Planner&, const Call&)>;
 // Plans several nodes that were fused, or one whose weights were packed. It checks the shapes.
 using FusedPlan = std::function<Views(Planner&, const Views& inputs)>;
 
+// The channels that images take up in a concatenation of images, which can then copy nothing.
+struct Placement {
+  ValueId whole;
+  int64_t first_channel;
+  int64_t all_channels;
+};
+
 struct Operation {
   std::string name;
   ValueIds inputs;
   ValueIds outputs;
+  std::optional<Placement> placement;  // of the first output
 
   // Either this,
   FusedPlan fused;

@@ -28,6 +28,14 @@ std::optional<MergedAxis> merge(const View& view, std::span<const int64_t> axes)
 
 }  // namespace
 
+bool View::lies_at(const View& other) const {
+  if (buffer != other.buffer || offset != other.offset) return false;
+  for (int64_t axis = 0; axis < rank(); ++axis) {
+    if (dims[axis] > 1 && strides[axis] != other.strides[axis]) return false;
+  }
+  return true;
+}
+
 Ints View::order() const { return memory_order(dims, strides); }
 
 bool View::is_dense(const Ints& axes) const {

@@ -24,6 +24,9 @@ struct View {
   int64_t rank() const { return std::ssize(dims); }
   int64_t size() const { return element_count(dims); }
 
+  // Whether each element is at the place that it has in `other`, which is of the same shape.
+  bool lies_at(const View& other) const;
+
   // The axes from the outermost in memory to the innermost.
   Ints order() const;
   // Whether the elements lie without gaps, with the axes nested in `axes` order.

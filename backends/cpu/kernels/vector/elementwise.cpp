@@ -25,6 +25,13 @@ HWY_INLINE Bundle evaluate(const Bundle& x, float alpha, float beta) {
   if constexpr (kKind == negative) return x * -1.0f;
   if constexpr (kKind == floor) return each([](Vector v) { return hn::Floor(v); }, x);
   if constexpr (kKind == ceiling) return each([](Vector v) { return hn::Ceil(v); }, x);
+  if constexpr (kKind == round) return each([](Vector v) { return hn::Round(v); }, x);
+  if constexpr (kKind == truncate) {
+    return each([](Vector v) { return hn::IfThenElseZero(v == v, hn::Trunc(v)) + splat(0); }, x);
+  }
+  if constexpr (kKind == log) return logarithm(x);
+  if constexpr (kKind == softplus) return soft_plus(x);
+  if constexpr (kKind == mish) return x * mish_factor(x);
 }
 
 // Maps a column of whole bundles, each of which is a vector from each of several rows.
@@ -52,7 +59,7 @@ HWY_NOINLINE void map_bundles(const Unary& function, ConstRows in, Rows out, int
 class Mapper {
  public:
   explicit Mapper(const Unary& function) : function_(function) {
-    with_constant<static_cast<int>(UnaryKind::ceiling)>(
+    with_constant<static_cast<int>(UnaryKind::last)>(
         static_cast<int>(function.kind),
         [&](auto kind) { map_bundles_ = map_bundles<static_cast<UnaryKind>(kind())>; });
   }
@@ -140,8 +147,22 @@ void unary(const Unary& function, ConstRows in, Rows out, Extent extent) {
   if (in.data != out.data) copy(in, out, extent);
 }
 
+void blend(ConstRows in, const int64_t* sources, const float* weights, int64_t taps, Rows out,
+           Extent extent) {
+  for (int64_t row = 0; row < extent.rows; ++row, sources += taps, weights += taps) {
+    for_each_vector(extent.columns, [&](int64_t at, int64_t count) {
+      Vector sum = splat(0);
+      for (int64_t tap = 0; tap < taps; ++tap) {
+        if (weights[tap] == 0) continue;
+        sum = hn::MulAdd(splat(weights[tap]), load(in.row(sources[tap]) + at, count), sum);
+      }
+      store(sum, out.row(row) + at, count);
+    });
+  }
+}
+
 void hide(Strided<const uint8_t> keep, Rows scores, Extent extent) {
-  const hn::RebindToSigned<Floats> integers;
+  const Integers integers;
   const hn::Rebind<uint8_t, Floats> bytes;
   for (int64_t row = 0; row < extent.rows; ++row) {
     const uint8_t* flags = keep.row(row);

@@ -79,10 +79,7 @@ inline constexpr float kRounder = 0x1.8p23f + 127;
 
 // 2^n from n + kRounder: zero for n = -127 and infinity for n = 128.
 HWY_INLINE Bundle power_of_two(const Bundle& rounded) {
-  const hn::RebindToSigned<Floats> integers;
-  return each(
-      [=](Vector x) { return hn::BitCast(Floats(), hn::ShiftLeft<23>(hn::BitCast(integers, x))); },
-      rounded);
+  return each([](Vector x) { return from_bits(hn::ShiftLeft<23>(bits_of(x))); }, rounded);
 }
 
 // 2^x for x <= 128, within 2e-7. Results below the normal range become zero.
@@ -149,6 +146,44 @@ HWY_INLINE Bundle hyperbolic_tangent(const Bundle& x) {
   const Bundle near =
       x * polynomial(x * x, 1.0f, -0.333329588f, 0.133209422f, -0.0526841395f, 0.0164587516f);
   return if_below(magnitude(x), 0.55f, near, with_sign_of(x, far));
+}
+
+// log((1 + s) / (1 - s)) by its series, for |s| <= 1/3, within 1e-8.
+HWY_INLINE Bundle log_of_ratio(const Bundle& s) {
+  return s * polynomial(s * s, 2.0f, 2.0f / 3, 2.0f / 5, 2.0f / 7, 2.0f / 9, 2.0f / 11, 2.0f / 13);
+}
+
+HWY_INLINE Bundle logarithm(const Bundle& x) {
+  constexpr float kLeastNormal = std::numeric_limits<float>::min();
+  const Bundle normal = if_below(x, kLeastNormal, x * 0x1p24f, x);
+  // x = mantissa * 2^exponent, with the mantissa within [0.75, 1.5).
+  const auto exponent_of = [](Vector v) {
+    return hn::ShiftRight<23>(bits_of(v) - bits_of(splat(0.75f)));
+  };
+  const Bundle mantissa = each(
+      [&](Vector v) { return from_bits(bits_of(v) - hn::ShiftLeft<23>(exponent_of(v))); }, normal);
+  const Bundle exponent =
+      each([&](Vector v) { return hn::ConvertTo(Floats(), exponent_of(v)); }, normal) -
+      if_below(x, kLeastNormal, 24.0f, 0.0f);
+  const Bundle result = multiply_add(exponent, std::numbers::ln2_v<float>,
+                                     log_of_ratio((mantissa - 1.0f) / (mantissa + 1.0f)));
+  const Bundle not_positive =
+      if_below(x, 0.0f, std::numeric_limits<float>::quiet_NaN(), -kInfinity);
+  return if_below(x, std::numeric_limits<float>::denorm_min(), not_positive,
+                  if_below(x, kInfinity, result, x));
+}
+
+// log(1 + e^x)
+HWY_INLINE Bundle soft_plus(const Bundle& x) {
+  const Bundle small = exponential(magnitude(x) * -1.0f);
+  return at_least(x, 0.0f) + log_of_ratio(small / (small + 2.0f));
+}
+
+// tanh(log(1 + e^x)), which is a rational function of e^x.
+HWY_INLINE Bundle mish_factor(const Bundle& x) {
+  const Bundle power = exponential(clamped(x, -kInfinity, 20.0f));
+  const Bundle product = power * (power + 2.0f);
+  return product / (product + 2.0f);
 }
 
 // Rises from 0 at -3 to 1 at 3.

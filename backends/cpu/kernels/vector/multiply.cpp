@@ -6,11 +6,65 @@ namespace {
 // Weights up to this many numbers stay in the L2 cache while the rows of `a` pass by.
 constexpr int64_t kResidentWeights = 32 * 1024;
 
+// Highway has no dot products of pairs yet, so these name the instructions.
+struct IntegerProducts {
+  HWY_INLINE void operator()(Vector& sum, Vector a, Vector b) const {
+#if HWY_ARCH_X86 && HWY_NATIVE_FMA
+    Vector products;
+    asm("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+        : "+v"(sum.raw), "=&v"(products.raw)
+        : "v"(a.raw), "v"(b.raw));
+#elif HWY_ARCH_X86
+    sum = total(sum, from_bits({_mm_madd_epi16(bits_of(a).raw, bits_of(b).raw)}));
+#else
+    const int16x8_t x = vreinterpretq_s16_f32(a.raw);
+    const int16x8_t y = vreinterpretq_s16_f32(b.raw);
+    const int32x4_t products =
+        vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y));
+    sum = total(sum, from_bits(IntegerVector(products)));
+#endif
+  }
+  static Vector total(Vector a, Vector b) { return from_bits(bits_of(a) + bits_of(b)); }
+};
+
+// Slower than f32. It lets the bf16 path be tested on processors that lack the instruction.
+struct EmulatedBf16Products : FloatProducts {
+  HWY_INLINE void operator()(Vector& sum, Vector a, Vector b) const {
+    const auto first = [](Vector pair) { return from_bits(hn::ShiftLeft<16>(bits_of(pair))); };
+    const auto second = [](Vector pair) {
+      return from_bits(bits_of(pair) & splat_integer(~0xFFFF));
+    };
+    sum = hn::MulAdd(first(a), first(b), hn::MulAdd(second(a), second(b), sum));
+  }
+};
+
+#if HWY_TARGET == HWY_AVX3
+struct VnniProducts : IntegerProducts {
+  HWY_INLINE void operator()(Vector& sum, Vector a, Vector b) const {
+    asm("vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+  }
+};
+
+struct Bf16Products : FloatProducts {
+  HWY_INLINE void operator()(Vector& sum, Vector a, Vector b) const {
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+  }
+};
+#endif
+
+template <typename Products>
 class Multiplier {
  public:
   explicit Multiplier(const Product& product)
       : product_(product), bounds_(product.epilogue.activation) {}
 
+  void run() {
+    const bool weights_stay = product_.depth * product_.extent.columns <= kResidentWeights;
+    const bool by_rows = weights_stay && !product_.upcoming && product_.extent.rows > 2 * kTileRows;
+    by_rows ? run_by_rows() : run_by_panels();
+  }
+
+ private:
   // Keeps a panel in the L1 cache for all rows, and fetches the next panel meanwhile.
   void run_by_panels() {
     const auto [rows, columns] = product_.extent;
@@ -43,13 +97,16 @@ class Multiplier {
     }
   }
 
- private:
   HWY_INLINE void run_tile(int64_t row, int64_t height, int64_t column) {
     const int64_t width = std::min(kPanelWidth, product_.extent.columns - column);
     with_constant<kTileRows>(height, [&](auto rows) {
-      with_constant<kTileVectors>(divide_up(width, kLanes), [&](auto vectors) {
-        compute<rows(), vectors()>(row, column, width);
-      });
+      if constexpr (std::is_same_v<Products, FloatProducts>) {
+        with_constant<kTileVectors>(divide_up(width, kLanes), [&](auto vectors) {
+          compute<rows(), vectors()>(row, column, width);
+        });
+      } else {
+        compute<rows(), kTileVectors>(row, column, width);
+      }
     });
   }
 
@@ -57,7 +114,7 @@ class Multiplier {
   HWY_NOINLINE HWY_FLATTEN void compute(int64_t first_row, int64_t first_column, int64_t width) {
     const Rows c = product_.c.from(first_row, first_column);
     const ConstRows addend = product_.epilogue.addend.from(first_row, first_column);
-    Tile<kRows, kVectors> tile;
+    Tile<kRows, kVectors, Products> tile;
     tile.for_each([&](Vector&, int row, int64_t column) {
       if (column % kLineFloats != 0) return;
       __builtin_prefetch(c.row(row) + column, 1);
@@ -70,6 +127,12 @@ class Multiplier {
     tile.accumulate(product_.a.from(first_row, 0), product_.b.row(first_column / kPanelWidth),
                     product_.depth, prefetch_);
 
+    if constexpr (std::is_base_of_v<IntegerProducts, Products>) {
+      const float* scale = product_.epilogue.scale + first_column;
+      tile.for_each([&](Vector& sum, int, int64_t column) {
+        sum = hn::ConvertTo(Floats(), bits_of(sum)) * load(scale + column);
+      });
+    }
     if (bias) {
       tile.for_each(
           [&](Vector& sum, int, int64_t column) { sum += load(bias + first_column + column); });
@@ -131,13 +194,16 @@ void dot_rows(const float* row, ConstRows others, int64_t depth, float* results)
 }  // namespace
 
 void multiply(const Product& product) {
-  const auto [rows, columns] = product.extent;
-  const bool weights_stay = product.depth * columns <= kResidentWeights;
-  if (weights_stay && !product.upcoming && rows > 2 * kTileRows) {
-    Multiplier(product).run_by_rows();
-  } else {
-    Multiplier(product).run_by_panels();
-  }
+  if (product.arithmetic == Arithmetic::f32) return Multiplier<FloatProducts>(product).run();
+  const bool integers = product.arithmetic == Arithmetic::i16;
+#if HWY_TARGET == HWY_AVX3
+  if (integers && __builtin_cpu_supports("avx512vnni"))
+    return Multiplier<VnniProducts>(product).run();
+  if (!integers && __builtin_cpu_supports("avx512bf16"))
+    return Multiplier<Bf16Products>(product).run();
+#endif
+  integers ? Multiplier<IntegerProducts>(product).run()
+           : Multiplier<EmulatedBf16Products>(product).run();
 }
 
 void multiply_transposed(const Product& product) {

@@ -22,6 +22,8 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 using Floats = hn::ScalableTag<float>;
 using Vector = hn::Vec<Floats>;
+using Integers = hn::RebindToSigned<Floats>;
+using IntegerVector = hn::Vec<Integers>;
 
 inline constexpr int64_t kLanes = hn::MaxLanes(Floats());
 inline constexpr int kRegisters = HWY_ARCH_ARM || kLanes == 16 ? 32 : 16;
@@ -32,6 +34,9 @@ inline constexpr int64_t kLineFloats = std::min<int64_t>(16, kPanelWidth);
 inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 HWY_INLINE Vector splat(float value) { return hn::Set(Floats(), value); }
+HWY_INLINE IntegerVector splat_integer(int32_t value) { return hn::Set(Integers(), value); }
+HWY_INLINE IntegerVector bits_of(Vector value) { return hn::BitCast(Integers(), value); }
+HWY_INLINE Vector from_bits(IntegerVector bits) { return hn::BitCast(Floats(), bits); }
 HWY_INLINE Vector load(const float* from) { return hn::LoadU(Floats(), from); }
 HWY_INLINE void store(Vector value, float* to) { hn::StoreU(value, Floats(), to); }
 HWY_INLINE float sum_of_lanes(Vector value) { return hn::GetLane(hn::SumOfLanes(Floats(), value)); }
@@ -108,9 +113,7 @@ HWY_INLINE void with_constant(int64_t value, const Function& function) {
 template <typename Visitor>
 HWY_INLINE void for_each_vector(int64_t columns, const Visitor& visit) {
   int64_t at = 0;
-  for (; at + kLanes <= columns; at += kLanes) {
-    visit(at, kLanes);
-  }
+  _Pragma("GCC unroll 2") for (; at + kLanes <= columns; at += kLanes) { visit(at, kLanes); }
   if (at < columns) visit(at, columns - at);
 }
 
@@ -132,6 +135,15 @@ void multiply(const Product& product);
 void multiply_transposed(const Product& product);
 bool winograd(const WinogradBlock& block);
 void depthwise(const DepthwiseBlock& block);
+void narrow(Arithmetic arithmetic, float factor, ConstRows in, Rows out, Extent extent);
+void pair_as_bf16(const float* panel, int64_t rows, float* out);
+void pair_as_codes(const float* panel, int64_t rows, float offset, int64_t bits, uint8_t* out);
+void expand(const CompressedPanel& panel, int64_t first_row, int64_t rows, Arithmetic arithmetic,
+            float* out);
+void from_bytes(Strided<const uint8_t> in, bool is_signed, Rows out, Extent extent);
+void to_bytes(ConstRows in, Strided<uint8_t> out, Extent extent);
+void blend(ConstRows in, const int64_t* sources, const float* weights, int64_t taps, Rows out,
+           Extent extent);
 void unary(const Unary& function, ConstRows in, Rows out, Extent extent);
 void binary(Binary operation, const Operand& left, const Operand& right, Rows out, Extent extent);
 void copy(ConstRows in, Rows out, Extent extent);

@@ -55,7 +55,13 @@ class RowCursor {
   int64_t stride_;
 };
 
-template <int kRows, int kVectors>
+struct FloatProducts {
+  HWY_INLINE void operator()(Vector& sum, Vector a, Vector b) const { add_product(sum, a, b); }
+  static Vector total(Vector a, Vector b) { return a + b; }
+};
+
+// `Products` adds the products in each 32-bit lane of two vectors to a sum.
+template <int kRows, int kVectors, typename Products = FloatProducts>
 struct Tile {
   // Calls `visit(sum, row, column)` for each vector of the tile.
   template <typename Visitor>
@@ -77,11 +83,15 @@ struct Tile {
     Prefetch ahead = prefetch;
     RowCursor rows(a);
     const float* const end = panel + depth * kPanelWidth;
+    // One row has too few sums to hide their latency, so it keeps more of them, for its odd steps.
+    Tile odd;
+    if constexpr (kRows == 1) odd.clear();
     for (const float* last = end - Prefetch::kInterval * kPanelWidth; panel <= last;) {
       ahead.fetch();
       DECANT_UNROLL
       for (int k = 0; k < Prefetch::kInterval; ++k) {
-        add_outer_product(rows, k, panel + k * kPanelWidth);
+        (kRows == 1 && k % 2 == 1 ? odd : *this)
+            .add_outer_product(rows, k, panel + k * kPanelWidth);
       }
       rows.advance(Prefetch::kInterval);
       panel = opaque(panel + Prefetch::kInterval * kPanelWidth);
@@ -89,6 +99,11 @@ struct Tile {
     for (; panel != end; panel = opaque(panel + kPanelWidth)) {
       add_outer_product(rows, 0, panel);
       rows.advance(1);
+    }
+    if constexpr (kRows == 1) {
+      for_each([&](Vector& sum, int, int64_t column) {
+        sum = Products::total(sum, odd.sums[0][column / kLanes]);
+      });
     }
     prefetch.next = ahead.next;
   }
@@ -104,7 +119,7 @@ struct Tile {
       const Vector value = splat(rows.at(row, column));
       DECANT_UNROLL
       for (int vector = 0; vector < kVectors; ++vector) {
-        add_product(sums[row][vector], value, factors[vector]);
+        Products()(sums[row][vector], value, factors[vector]);
       }
     }
   }

@@ -1,0 +1,170 @@
+#include <cmath>
+
+#include "decant/backends/cpu/kernels/dispatch.h"
+#include "decant/backends/cpu/lowering/lowering.h"
+#include "decant/backends/cpu/plan/executable.h"
+#include "decant/ir/convert.h"
+#include "decant/ir/interpreter.h"
+#include "decant/ir/ops/convolution.h"
+#include "decant/ir/ops/matmul.h"
+#include "decant/ir/ops/quantization.h"
+#include "fixture.h"
+
+namespace decant::cpu {
+namespace {
+
+using enum ElementType;
+
+// Uniform over the whole range of the type, or over its upper `share`.
+Tensor integers(TestModel& model, const Ints& dims, ElementType type, float share = 1) {
+  const float count = 1 << bit_width(type);
+  const float end = is_signed(type) ? count / 2 : count;
+  const Tensor numbers = model.random(dims);
+  for (float& number : numbers.elements<float>()) {
+    number = end - 1 - std::floor(std::abs(number) * share * (count - 0.01f));
+  }
+  return convert(numbers, type);
+}
+
+Value* centered(TestModel& model, Value* bytes, Value* zero_point, ElementType type) {
+  return model.subtract(model.convert(bytes, type), model.convert(zero_point, type));
+}
+
+Value* dequantized(TestModel& model, const Ints& dims, const Ints& parameter_dims,
+                   ElementType type) {
+  Value* steps = centered(model, model.constant(integers(model, dims, type)),
+                          model.constant(integers(model, parameter_dims, type)), f32);
+  return model.multiply(steps, model.weights(parameter_dims));
+}
+
+Value* quantize(TestModel& model, Value* x, ElementType type) {
+  const double lowest = is_signed(type) ? -128 : 0;
+  Value* steps = model.op(ops::Round, {model.divide(x, model.scalar(0.003, f32))});
+  steps = model.add(steps, model.scalar(lowest + 100, f32));
+  return model.convert(
+      model.op(ops::Clamp, {steps}, {{attr::min, lowest}, {attr::max, lowest + 255}}), type);
+}
+
+Value* dequantize(TestModel& model, Value* bytes) {
+  Value* steps = centered(model, bytes, model.scalar(9, bytes->element()), f32);
+  return model.multiply(steps, model.scalar(0.003, f32));
+}
+
+TEST(Quantized, BytesPassThroughChains) {
+  for (const ElementType type : {u8, i8}) {
+    TestModel model;
+    model.tolerance = 0;
+    Value* x = model.input({7, 37});
+    model.inputs[0].data<float>()[5] = NAN;
+    model.inputs[0].data<float>()[6] = -INFINITY;
+    model.output(quantize(model, x, type));
+    model.output(dequantize(model, model.input(integers(model, {5, 19}, type))));
+    EXPECT_EQ(model.check(dequantize(model, quantize(model, model.input({100}), type))),
+              "elementwise,elementwise,elementwise");
+  }
+}
+
+TEST(Quantized, FakeQuantizeByChannel) {
+  TestModel model;
+  const auto limits = [&](float a, float b) {
+    return model.constant(Tensor::of<float>({2, 1}, {a, b}));
+  };
+  Value* y =
+      model.op(ops::FakeQuantize,
+               {model.input({2, 90}), limits(-0.5, 0), limits(0.5, 2), limits(0, 3), limits(8, -1)},
+               {{attr::levels, 17}});
+  model.inputs[0].data<float>()[3] = 0.09375f;  // a tie
+  model.inputs[0].data<float>()[4] = NAN;
+  EXPECT_EQ(model.check(y), "elementwise");
+}
+
+TEST(Quantized, IntegerProductsAreExactBeyondWhatFloatsHold) {
+  for (const int64_t rows : {1, 5, 61}) {
+    TestModel model;
+    model.tolerance = 0;
+    Value* left = centered(model, model.input(integers(model, {rows, 2001}, u8, 0.1f)),
+                           model.input(Tensor::of<uint8_t>({}, {3})), i32);
+    Value* right = centered(model, model.constant(integers(model, {2001, 37}, u8, 0.1f)),
+                            model.constant(integers(model, {37}, u8)), i32);
+    const std::string kernels =
+        model.check(model.convert(model.op(ops::MatMul, {left, right}), f32));
+    EXPECT_TRUE(kernels.ends_with("matmul integer")) << kernels;
+  }
+}
+
+TEST(Quantized, IntegerConvolutionsAreExact) {
+  for (const auto& [channels, type] : {std::pair{28, f32}, {65, f64}}) {
+    TestModel model;
+    model.tolerance = 0;
+    Value* x = centered(model, model.input(integers(model, {1, channels, 24, 24}, u8)),
+                        model.scalar(2, u8), type);
+    Value* weights = model.convert(model.constant(integers(model, {70, channels, 3, 3}, i8)), type);
+    Value* y = model.op(ops::Convolution, {x, weights}, {{attr::pads_begin, {1, 1}}});
+    const std::string kernels = model.check(model.convert(model.convert(y, i32), f32));
+    EXPECT_NE(kernels.find("convolution integer"), std::string::npos) << kernels;
+  }
+}
+
+TEST(Quantized, DequantizedOperandsMultiplyAsIntegersWhereThatIsFast) {
+  TestModel model;
+  Value* x = dequantize(model, model.input(integers(model, {2, 33, 9, 9}, i8)));
+  Value* y = model.op(ops::Convolution, {x, dequantized(model, {21, 33, 3, 3}, {21, 1, 1, 1}, i8)},
+                      {{attr::strides, {2, 2}}});
+  const std::string kernels =
+      model.check(model.op(ops::Relu, {model.add(y, model.weights({21, 1, 1}))}));
+  const bool is_fast = supported_kernels().back()->has_fast_integers;
+  EXPECT_NE(kernels.find(is_fast ? "convolution integer" : "convolution compressed"),
+            std::string::npos)
+      << kernels;
+}
+
+TEST(Quantized, WeightsStayCompressed) {
+  for (const ElementType type : {u8, i8, u4, i4}) {
+    for (const int64_t rows : {1, 20}) {
+      TestModel model;
+      model.output(model.op(ops::MatMul,
+                            {model.input({rows, 901}), dequantized(model, {901, 75}, {75}, type)}));
+      Value* blocks = model.reshape(dequantized(model, {37, 40, 24}, {37, 40, 1}, type), {37, 960});
+      model.output(
+          model.op(ops::MatMul, {model.input({rows, 960}), blocks}, {{attr::transpose_b, true}}));
+      EXPECT_EQ(model.check(), "matmul compressed,matmul compressed");
+    }
+  }
+}
+
+TEST(Quantized, WeightsWithOtherParametersAreExpanded) {
+  TestModel model;
+  EXPECT_EQ(model.check(model.op(
+                ops::MatMul, {model.input({3, 90}), dequantized(model, {90, 75}, {90, 1}, i8)})),
+            "matmul");
+}
+
+// Where the processor lacks the instruction, an emulation of it runs.
+TEST(Bf16, ProductsAreThoseOfTheRoundedOperands) {
+  const auto build = [](TestModel& model, bool round) {
+    const auto operand = [&](const Ints& dims) {
+      const Tensor numbers = model.random(dims);
+      return round ? convert(convert(numbers, bf16), f32) : numbers;
+    };
+    Value* y = model.op(ops::MatMul,
+                        {model.input(operand({53, 1701})), model.constant(operand({1701, 45}))});
+    model.output(model.op(ops::Gelu, {model.add(y, model.weights({45}))}));
+    model.output(model.op(ops::Convolution, {model.input(operand({1, 7, 19, 9})),
+                                             model.constant(operand({20, 7, 5, 3}))}));
+  };
+  TestModel model;
+  TestModel rounded;
+  build(model, false);
+  build(rounded, true);
+  const Tensors expected = interpret(rounded.graph(), rounded.inputs);
+  const std::shared_ptr<ThreadPool> pool = ThreadPool::shared(2);
+  for (const Kernels* kernels : supported_kernels()) {
+    SCOPED_TRACE(kernels->name);
+    const auto executable =
+        make_executable(lower(model.graph(), {*kernels, *pool}, true), *kernels, pool);
+    expect_close(executable->create_request()->run(model.inputs, nullptr), expected);
+  }
+}
+
+}  // namespace
+}  // namespace decant::cpu
