@@ -43,6 +43,7 @@ uint64_t total_bytes(const Values& values) {
 
 bool is_constant(const Value* value) { return value->constant() != nullptr; }
 bool has_fixed_shape(const Value* value) { return value->shape().is_static(); }
+bool is_empty(const Value* value) { return has_fixed_shape(value) && bytes_of(value) == 0; }
 bool holds_tensors(const Value* value) { return value->element() > ElementType::string; }
 
 bool can_compute(const Node& node) {
@@ -79,6 +80,13 @@ class Folder {
         known.push_back(*output->constant());
       }
       return known;
+    }
+    if (std::ranges::all_of(node.outputs(), is_empty) && !node.is(ops::Parameter)) {
+      std::vector<Constant> nothing;
+      for (const Value* output : node.outputs()) {
+        nothing.emplace_back(Tensor(output->element(), output->shape().to_ints()));
+      }
+      return nothing;
     }
     if (!can_compute(node) || (expands_weights(node) && !expand_weights_)) return {};
 

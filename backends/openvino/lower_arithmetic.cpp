@@ -1,5 +1,8 @@
+#include <algorithm>
+
 #include "decant/backends/openvino/lowering.h"
 #include "decant/ir/ops/elementwise.h"
+#include "decant/passes/recipes.h"
 
 namespace decant::openvino {
 namespace {
@@ -18,10 +21,13 @@ Expr align_slope(const Node&, const Exprs& inputs) {
 /// It also ignores the attribute that asks it to round down.
 bool needs_exact_division(const Node& node) {
   const ValueType& type = node.output()->type();
-  return (type.element == i32 || type.element == i64) && !type.values;
+  const auto is_size = [](const Dim& value) { return value.bounds().min != -Bounds::unbounded; };
+  if (type.values && std::ranges::all_of(*type.values, is_size)) return false;
+  return type.element == i32 || type.element == i64;
 }
 
-/// Refines an f32 estimate with exact remainders. Only their signs are ever compared.
+/// Refines an f32 estimate with exact remainders. It uses no comparison and no Abs, which
+/// would draw the ops around them into f32 too.
 Expr exact_quotient(Expr a, Expr b, bool rounds_down) {
   const auto estimate = [&](Expr dividend) {
     return cast(cast(dividend, f32) / cast(b, f32), a.type());
@@ -32,10 +38,11 @@ Expr exact_quotient(Expr a, Expr b, bool rounds_down) {
     quotient = quotient + estimate(a - quotient * b);
   }
   Expr rest = a - quotient * b;
-  quotient = where(abs(rest) - abs(b) >= 0, quotient + sign(rest) * sign(b), quotient);
+  const Expr falls_short = sign(sign(rest * sign(rest) - b * sign(b)) + 1);
+  quotient = quotient + falls_short * sign(rest) * sign(b);
   rest = a - quotient * b;
-  const Expr overshoots = sign(rest) * sign(rounds_down ? b : a) < 0;
-  return where(overshoots, quotient + sign(rest) * sign(b), quotient);
+  const Expr overshoots = maximum(sign(rest) * sign(rounds_down ? b : a) * -1, 0);
+  return quotient + overshoots * sign(rest) * sign(b);
 }
 
 Expr divide(const Node& node, const Exprs& inputs) {
@@ -48,13 +55,20 @@ Expr remainder(const Node& node, const Exprs& inputs) {
   return inputs[0] - exact_quotient(inputs[0], inputs[1], node.is(ops::FloorMod)) * inputs[1];
 }
 
+/// Weights of a type that IR lacks are stored in the type that the model converts them to.
+Value* widen_foreign_weights(Builder& builder, Node& node) {
+  const Constant* weights = node.input(0)->constant();
+  if (!weights || has_element_type(weights->type())) return nullptr;
+  const std::optional<Constant> widened = computed_elementwise(node);
+  return widened ? builder.constant(*widened) : nullptr;
+}
+
 }  // namespace
 
 std::vector<Rule> arithmetic_lowering_rules() {
   return {
-      lowering(ops::PRelu, align_slope),
-      lowering(ops::Divide, divide),
-      lowering(ops::Mod, remainder),
+      {ops::Convert, widen_foreign_weights}, lowering(ops::PRelu, align_slope),
+      lowering(ops::Divide, divide),         lowering(ops::Mod, remainder),
       lowering(ops::FloorMod, remainder),
   };
 }

@@ -34,6 +34,11 @@ void apply_rules(Graph& graph, const std::vector<Rule>& rules) {
 
 }  // namespace
 
+bool has_element_type(ElementType type) {
+  using enum ElementType;
+  return type != i2 && type != f8e4m3fnuz && type != f8e5m2fnuz && type <= string;
+}
+
 Rule lowering(const OpDef& op, std::function<Outputs(const Node&, const Exprs& inputs)> build) {
   const auto apply = [build = std::move(build)](Builder& builder, Node& node) {
     Region region(builder);

@@ -5,6 +5,9 @@
 
 namespace decant::openvino {
 
+/// Whether IR has the type.
+bool has_element_type(ElementType type);
+
 /// Rewrites what OpenVINO lacks, means otherwise or computes wrongly, into ops that it runs right.
 void lower(Graph& graph);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <pugixml.hpp>
 
+#include "decant/backends/openvino/lowering.h"
 #include "decant/backends/openvino/port_maps.h"
 #include "decant/ir/ops/io.h"
 #include "decant/ir/strings.h"
@@ -31,8 +32,7 @@ Element child(Element parent, const char* name) {
 
 std::string precision_of(ElementType type) {
   using enum ElementType;
-  require(type != i2 && type != f8e4m3fnuz && type != f8e5m2fnuz && type <= string,
-          "IR has no element type {}", type);
+  require(has_element_type(type), "IR has no element type {}", type);
   if (type == boolean) return "BOOL";
   if (type == u1) return "BIN";
   if (type >= f16 && type <= f64) return concat("FP{}", bit_width(type));

@@ -22,8 +22,6 @@ Ints read_list(const Attributes& attrs, const Attr<Ints>& key, int64_t length, i
   return list;
 }
 
-bool is_same(AutoPad mode) { return mode == AutoPad::same_upper || mode == AutoPad::same_lower; }
-
 Dim span_of(const WindowAxisOf<Dim>& axis) {
   require(is_less(0, axis.kernel) != false, "the kernel is empty");
   return (axis.kernel - 1) * axis.dilation + 1;
@@ -77,7 +75,7 @@ WindowAxisOf<Dim> Window::resolve(size_t axis, const Dim& input, const Dim& kern
   WindowAxisOf<Dim> result = unresolved(*this, axis, input, kernel);
   const Dim span = span_of(result);
   const int64_t stride = result.stride;
-  if (is_same(auto_pad)) {
+  if (is_same()) {
     result.output = ceil_div(input, stride);
     share_padding(result, max((result.output - 1) * stride + span - input, 0),
                   auto_pad == AutoPad::same_upper);
@@ -100,7 +98,7 @@ WindowAxisOf<Dim> Window::resolve_transposed(size_t axis, const Dim& input, cons
                                              const std::optional<Dim>& requested_output) const {
   WindowAxisOf<Dim> result = unresolved(*this, axis, input, kernel);
   const Dim full = (input - 1) * result.stride + span_of(result) + output_padding[axis];
-  if (requested_output && is_same(auto_pad)) {
+  if (requested_output && is_same()) {
     share_padding(result, max(full - *requested_output, 0), auto_pad == AutoPad::same_lower);
   }
   result.output = requested_output.value_or(full - result.pad_begin - result.pad_end);

@@ -48,6 +48,10 @@ struct Window {
   /// The rows of `backend_attrs` that all window ops share, then `more`.
   static std::vector<AttrSpec> backend_attrs(std::vector<AttrSpec> more = {});
 
+  bool is_same() const {
+    return auto_pad == AutoPad::same_upper || auto_pad == AutoPad::same_lower;
+  }
+
   /// For a convolution or a pool. Fails if the window does not fit.
   WindowAxisOf<Dim> resolve(size_t axis, const Dim& input, const Dim& kernel) const;
   /// For a deconvolution. `same_*` pads only when an output size is requested, and then crops
