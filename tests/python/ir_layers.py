@@ -38,6 +38,13 @@ class LayerCase:
         node = factory.create(self.type, arguments, self.attributes)
         return openvino.Model(node.outputs(), parameters)
 
+    def evaluate(self):
+        """The outputs by OpenVINO's reference implementation."""
+        model = self.model()
+        outputs = [openvino.Tensor(port.element_type, port.shape) for port in model.outputs]
+        model.evaluate(outputs, [openvino.Tensor(x) for x in self.inputs])
+        return [output.data.copy() for output in outputs]
+
 
 def as_constant(value):
     array = np.asarray(value)

@@ -271,11 +271,9 @@ def test_layer(case, runner, tmp_path):
 def test_linear_resizing_with_antialiasing(device, tmp_path):
     """OpenVINO's reference is the oracle: its CPU device ignores `antialias`."""
     options = {"mode": "linear", "shape_calculation_mode": "sizes", "antialias": True}
-    model = interpolate(11, [4, 3], [2, 3], **options).model()
-    expected = openvino.Tensor(openvino.Type.f32, [2, 4, 4, 3])
-    model.evaluate([expected], [openvino.Tensor(IMAGE)])
-    openvino.save_model(model, tmp_path / "theirs.xml")
-    assert_same(on_device(device, tmp_path / "theirs.xml", [IMAGE]), [expected.data])
+    case = interpolate(11, [4, 3], [2, 3], **options)
+    openvino.save_model(case.model(), tmp_path / "theirs.xml")
+    assert_same(on_device(device, tmp_path / "theirs.xml", case.inputs), case.evaluate())
 
 
 @pytest.mark.parametrize("op", ["Divide", "Mod", "FloorMod"])

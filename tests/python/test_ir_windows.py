@@ -55,16 +55,12 @@ def pool(rng):
     return layer("AvgPool", 16, x, **attributes, **{"exclude-pad": bool(rng.integers(2))})
 
 
-def by_their_reference(model, inputs):
-    outputs = [openvino.Tensor(port.element_type, port.shape) for port in model.outputs]
-    model.evaluate(outputs, [openvino.Tensor(x) for x in inputs])
-    return [output.data for output in outputs]
-
-
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("kind", [convolution, deconvolution, pool])
 def test_window(runner, tmp_path, kind, seed):
     case = kind(np.random.default_rng(seed))
     path = tmp_path / "theirs.xml"
     openvino.save_model(case.model(), path, compress_to_fp16=False)
-    assert_same(runner(path, case.inputs), in_openvino(path, case.inputs))
+    # OpenVINO's CPU device miscounts some windows of a pool; its reference has no convolutions.
+    expected = case.evaluate() if kind is pool else in_openvino(path, case.inputs)
+    assert_same(runner(path, case.inputs), expected)
