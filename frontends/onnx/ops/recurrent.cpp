@@ -119,6 +119,8 @@ class Layer {
 
   bool is_usual() const {
     const bool couples_gates = kind_.state_count == 2 && node_.flag("input_forget");
+    // OpenVINO's CPU device overlooks the lengths unless the number of steps is fixed.
+    if (lengths_ && !x_.shape()[1].is_static()) return false;
     return names_ == default_names_ && !peepholes_ && !couples_gates && !node_.find<double>("clip");
   }
 

@@ -35,15 +35,16 @@ Expr roi_align(NodeReader& node) {
   const bool is_shifted =
       node.opset() >= 16 && node.choice("coordinate_transformation_mode",
                                         {"half_pixel", "output_half_pixel"}) == "half_pixel";
-  return build(pooling == RoiPooling::avg ? ops::ROIAlign : ops::ROIAlignLargestTerm,
-               {node.input(0), node.input(1), node.input(2)},
-               {{attr::pooled_h, node.count("output_height", 1)},
-                {attr::pooled_w, node.count("output_width", 1)},
-                {attr::sampling_ratio, node.integer("sampling_ratio", 0)},
-                {attr::spatial_scale, node.real("spatial_scale", 1)},
-                {attr::roi_pooling, pooling},
-                {attr::aligned_mode,
-                 is_shifted ? RoiAlignment::half_pixel_for_nn : RoiAlignment::asymmetric}});
+  return build(
+      pooling == RoiPooling::avg ? ops::ROIAlign : ops::ROIAlignLargestTerm,
+      {node.input(0), reshape(node.input(1), {size_of(node.input(1), 0), 4}), node.input(2)},
+      {{attr::pooled_h, node.count("output_height", 1)},
+       {attr::pooled_w, node.count("output_width", 1)},
+       {attr::sampling_ratio, node.integer("sampling_ratio", 0)},
+       {attr::spatial_scale, node.real("spatial_scale", 1)},
+       {attr::roi_pooling, pooling},
+       {attr::aligned_mode,
+        is_shifted ? RoiAlignment::half_pixel_for_nn : RoiAlignment::asymmetric}});
 }
 
 /// The largest element of each of `bins` bins between two pixels on x's last axis, with the bins
@@ -77,7 +78,7 @@ Expr max_roi_pool(NodeReader& node) {
         return Exprs{transpose(max_of_bins(columns, entry(corners, 2), entry(corners, 4), bins[0]),
                                {2, 0, 1})};
       })[0];
-  return cast(where(equal(pooled, -INFINITY), 0, pooled), node.input(0).type());
+  return cast(where(pooled <= -FLT_MAX, 0, pooled), node.input(0).type());
 }
 
 Expr deform_conv(NodeReader& node) {
