@@ -1,0 +1,66 @@
+"""Real models agree with ONNX Runtime, at several input sizes where they are dynamic.
+
+The models that come from PyTorch take part once `./dev export` has made them.
+"""
+
+import functools
+
+import numpy as np
+import pytest
+
+import decant
+from cases import assert_same
+from runners import OPENVINO, in_openvino
+from tools.rivals import F32, run_onnxruntime
+from tools.zoo.cache import model_path
+from tools.zoo.catalog import EXPORTED, FETCHED, MODELS
+
+TOLERANCE = 1e-4
+NAMES = [*FETCHED, *(name for name in EXPORTED if model_path(name).exists())]
+UNQUANTIZED = {"minilm-int8": "minilm", "resnet50-int8": "resnet50-batchnorm"}
+
+
+@functools.cache
+def expected_outputs(name):
+    return [run_onnxruntime(MODELS[name].fetch(), inputs) for inputs in MODELS[name].inputs()]
+
+
+def assert_matches_onnxruntime(name, compiled):
+    for case, inputs in enumerate(MODELS[name].inputs()):
+        actual, expected = compiled(inputs).to_tuple(), expected_outputs(name)[case]
+        if name not in UNQUANTIZED:
+            assert_same(actual, expected, TOLERANCE)
+            continue
+        # A last-bit difference moves a value across a rounding step, and later layers spread that.
+        # So right answers differ (ONNX Runtime's own two, with and without its optimizer, by half of
+        # what quantization itself changes), and that change is the bound.
+        unquantized = expected_outputs(UNQUANTIZED[name])[case]
+        for ours, theirs, exact in zip(actual, expected, unquantized, strict=True):
+            assert np.linalg.norm(ours - theirs) < np.linalg.norm(exact - theirs)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_on_cpu(name):
+    assert_matches_onnxruntime(name, decant.compile_model(MODELS[name].fetch(), "CPU"))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_as_our_ir(name, tmp_path):
+    ir = tmp_path / "model.xml"
+    decant.save_model(decant.convert_model(MODELS[name].fetch()), ir)
+    assert_matches_onnxruntime(name, OPENVINO.compile_model(ir, "CPU", F32))
+    assert_matches_onnxruntime(name, decant.compile_model(ir, "CPU"))
+    ir.with_suffix(".bin").unlink()  # pytest keeps its folders, and these add up to gigabytes.
+
+
+def test_fixed_shapes_that_rule_a_branch_out(tmp_path):
+    """Silero VAD has a network for each sample rate, and each takes only its own chunk size."""
+    inputs = MODELS["silero-vad"].inputs()[0]
+    shapes = {name: array.shape for name, array in inputs.items()}
+    model = decant.convert_model(MODELS["silero-vad"].fetch(), input=shapes)
+    decant.save_model(model, tmp_path / "model.xml")
+    assert_same(
+        in_openvino(tmp_path / "model.xml", inputs), expected_outputs("silero-vad")[0], TOLERANCE
+    )
+    with pytest.raises(decant.Error, match="other branch"):
+        decant.compile_model(model)(inputs | {"sr": np.array(8000)})
