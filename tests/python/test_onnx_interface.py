@@ -50,6 +50,11 @@ def test_axes_with_one_label_may_differ(run):
     assert_same(run(from_text(text, a=noise(2), b=noise(5))), [np.array([7])])
 
 
+def test_one_value_listed_twice_as_an_output(run):
+    case = from_text("g (float[2] x) => (y, y) { y = Neg(x) }", x=f32([1, 2]))
+    assert_same(run(case), [f32([-1, -2])] * 2)
+
+
 def test_nodes_out_of_order(run):
     case = from_text("g (float[2] x) => (y) { y = Neg(t) t = Relu(x) }", x=f32([-1, 2]))
     assert_same(run(case), [f32([0, -2])])

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from ml_dtypes import int4
 from onnx import helper
 
 from cases import Fixed, assert_same, f32, integers, noise, one_node
@@ -77,6 +78,7 @@ EMBEDDINGS = weights(10, HIDDEN), weights(12, HIDDEN), weights(2, HIDDEN)
 IMAGE = noise(1, 4, 6, 6), weights(4, 2, 3, 3), weights(4)
 BYTES = integers(np.uint8, BATCH, LENGTH, 24)
 MATRIX = Fixed(integers(np.int8, 24, 7) // 2)
+PACKED_TABLE = Fixed(integers(np.uint8, 10, 32))
 COLUMN_SCALES = Fixed(np.abs(noise(7)) / 50)
 
 FLOAT_CASES = {
@@ -154,6 +156,35 @@ FLOAT_CASES = {
     "four_bits": n_bits(4, 64),
     "four_bits_ragged": n_bits(4, 40, "packed", weights(6)),
     "four_bits_float_zeros": n_bits(4, 32, "float"),
+    "packed_rows": op("GatherBlockQuantized", PACKED_TABLE, IDS, weights(10, 4), block_size=16),
+    "packed_rows_with_zeros": op(
+        "GatherBlockQuantized",
+        PACKED_TABLE,
+        IDS,
+        weights(10, 4),
+        Fixed(integers(np.uint8, 10, 2)),
+        block_size=16,
+    ),
+    "int4_rows": op(
+        "GatherBlockQuantized",
+        Fixed((3 * noise(10, 64)).astype(int4)),
+        IDS,
+        weights(10, 4),
+        block_size=16,
+    ),
+    "quantized_attention": op(
+        "QAttention",
+        BYTES,
+        Fixed(integers(np.int8, 24, 48) // 2),
+        weights(48),
+        f32(0.01),
+        Fixed(f32(0.003)),
+        FLAGS,
+        np.uint8(120),
+        num_heads=2,
+    ),
+    "triangle": op("Trilu", tokens(), Fixed(2)),
+    "grid_sample": op("GridSample", IMAGE[0], noise(1, 3, 4, 2), mode="bilinear"),
     "two_bits": n_bits(2, 48),
     "eight_bits": n_bits(8, 32, "packed"),
     "integers_to_float": op(

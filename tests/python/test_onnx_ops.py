@@ -39,6 +39,8 @@ CASES = {
     "top_k_9": op("TopK", X, opset=9, k=2, axis=1, outputs=2),
     "reduce_sum_11": op("ReduceSum", X, opset=11, axes=[0, -1], keepdims=0),
     "reduce_max_13": op("ReduceMax", X, opset=13),
+    "image_scaler": op("ImageScaler", X, opset=8, scale=0.5, bias=[1.0, 2.0, 3.0]),
+    "slice_from_far_before": op("Slice", X, *(Fixed([bound]) for bound in (-9, -99, 3, -1))),
     "dropout_10": op("Dropout", X, opset=10, ratio=0.3),
     "batch_norm_7": op("BatchNormalization", X, *CELLS, opset=7, spatial=0),
     "upsample_7": op("Upsample", X, opset=7, scales=[1.0, 1.0, 2.0, 1.5], mode="linear"),

@@ -2,6 +2,7 @@
 
 #include "decant/frontends/onnx/importers.h"
 #include "decant/frontends/onnx/ops/attention.h"
+#include "decant/frontends/onnx/ops/quantization.h"
 #include "decant/ir/composites/normalization.h"
 #include "decant/ir/ops/indexing.h"
 #include "decant/ir/ops/movement.h"
@@ -46,26 +47,37 @@ void require_unset(NodeReader& node, std::string_view attribute) {
   require(!node.flag(attribute), "'{}' is not supported; export the model without it", attribute);
 }
 
-Exprs projected_attention(NodeReader& node) {
+/// Attention over the queries, keys and values that lie side by side in `packed`.
+Exprs packed_attention(NodeReader& node, Expr packed, Expr mask, Expr past, Expr bias) {
   require_unset(node, "do_rotary");
   require_unset(node, "past_present_share_buffer");
   node.ignore("rotary_embedding_dim");
   const int64_t heads = node.count("num_heads");
-  const Expr packed = plus_optional(matmul(node.input(0), node.input(1)), node.optional_input(2));
   const Ints* sizes = node.find<Ints>("qkv_hidden_sizes");
   require(!sizes || sizes->size() == 3, "'qkv_hidden_sizes' must have 3 entries");
   const Exprs parts =
       sizes ? build_all(ops::VariadicSplit, {packed, 2, *sizes}) : split_evenly(packed, 2, 3);
 
-  const Expr past = node.optional_input(4);
   const auto cached = [&](int64_t slot) {
     return after_past(past ? gather(past, slot, 0) : Expr(), split_heads(parts[1 + slot], heads));
   };
   const Attention core =
-      masked_attention(node, {split_heads(parts[0], heads), cached(0), cached(1)},
-                       node.optional_input(3), node.optional_input(5));
+      masked_attention(node, {split_heads(parts[0], heads), cached(0), cached(1)}, mask, bias);
   return {merge_heads(core.result()),
           node.wants_output(1) ? stack({core.key, core.value}, 0) : Expr()};
+}
+
+Exprs projected_attention(NodeReader& node) {
+  const Expr packed = plus_optional(matmul(node.input(0), node.input(1)), node.optional_input(2));
+  return packed_attention(node, packed, node.optional_input(3), node.optional_input(4),
+                          node.optional_input(5));
+}
+
+Exprs quantized_attention(NodeReader& node) {
+  const Expr packed = real_product(node.input(0), {node.input(3), node.optional_input(6)},
+                                   node.input(1), {node.input(4), node.optional_input(7)});
+  return packed_attention(node, packed + node.input(2), node.optional_input(5),
+                          node.optional_input(8), {});
 }
 
 /// Query, key and value as heads, from whichever way MultiHeadAttention has them packed.
@@ -203,6 +215,7 @@ Importers microsoft_attention_importers() {
       {"com.microsoft.Attention", 1, projected_attention},
       {"com.microsoft.GroupQueryAttention", 1, group_query_attention},
       {"com.microsoft.MultiHeadAttention", 1, multi_head_attention},
+      {"com.microsoft.QAttention", 1, quantized_attention},
       {"com.microsoft.RotaryEmbedding", 1, rotary_embedding},
   };
 }

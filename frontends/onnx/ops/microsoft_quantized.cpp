@@ -81,20 +81,16 @@ Expr quantized_gemm(NodeReader& node) {
   return requantize(biased, unit, Quantization::read(node, 7));
 }
 
-Expr real_product(Expr a, const Quantization& of_a, Expr b, const Quantization& of_b, Expr bias) {
-  const Expr sums = integer_matmul(a, of_a.zero_point, b, of_b.zero_point);
-  const Expr unit = widened(of_a.scale) * widened(of_b.scale);
-  return plus_optional(cast(cast(sums, f32) * unit, of_b.scale.type()), bias);
-}
-
 Expr matmul_integer_to_float(NodeReader& node) {
-  return real_product(node.input(0), {node.input(2), node.optional_input(4)}, node.input(1),
-                      {node.input(3), node.optional_input(5)}, node.optional_input(6));
+  const Expr product = real_product(node.input(0), {node.input(2), node.optional_input(4)},
+                                    node.input(1), {node.input(3), node.optional_input(5)});
+  return plus_optional(product, node.optional_input(6));
 }
 
 Expr dynamic_quantize_matmul(NodeReader& node) {
   const auto [a, of_a] = quantize_dynamically(node.input(0));
-  return real_product(a, of_a, node.input(1), Quantization::read(node, 2), node.optional_input(4));
+  return plus_optional(real_product(a, of_a, node.input(1), Quantization::read(node, 2)),
+                       node.optional_input(4));
 }
 
 /// Another source's bytes, without the claim that they are elements in memory.
@@ -112,35 +108,73 @@ class BytesOf final : public ByteSource {
 /// A constant of bytes, seen as `rows` rows of the narrower numbers that are packed into them.
 Expr unpacked(Expr bytes, ElementType type, int64_t rows) {
   const Constant* packed = bytes->constant();
-  require(packed && packed->type() == u8 && packed->size() % rows == 0,
+  require(packed && packed->type() == u8 && rows > 0 && packed->size() % rows == 0,
           "expected {} rows of packed u8 in an initializer, found {}", rows, bytes->type());
   const Ints dims{rows, packed->size() / rows * 8 / bit_width(type)};
   return bytes.region().constant({type, dims, std::make_shared<BytesOf>(packed->source())});
+}
+
+ElementType packed_type(NodeReader& node) {
+  const int64_t bits = node.integer("bits", 4);
+  require(bits == 2 || bits == 4 || bits == 8, "'bits' must be 2, 4 or 8, found {}", bits);
+  return parse_element_type(concat("u{}", bits));
+}
+
+/// The zero point of packed numbers that have none: the middle of their range.
+Expr middle_of(Region& region, ElementType type) {
+  return region.scalar(1 << (bit_width(type) - 1), type);
+}
+
+Expr first_columns(Expr rows, int64_t count) {
+  return rows.shape()[1] == count ? rows : slice(rows, 1, 0, count);
+}
+
+/// Rows of an embedding table that is quantized in blocks along them.
+Expr gather_block_quantized(NodeReader& node) {
+  Expr table = with_rank(node.input(0), 2);
+  const Expr scales = with_rank(node.input(2), 2);
+  require(normalize_axis(node.integer("gather_axis", 0), 2) == 0 &&
+              normalize_axis(node.integer("quantize_axis", 1), 2) == 1,
+          "only the rows of a matrix that is quantized along them can be gathered");
+  const ElementType type = packed_type(node);
+  Expr zero_points = node.optional_input(3);
+  const bool is_packed = table.type() == u8;
+  if (is_packed) {
+    const int64_t rows = fixed_size(table, 0, "the number of rows");
+    table = unpacked(table, type, rows);
+    if (zero_points) zero_points = unpacked(zero_points, type, rows);
+  }
+  // Where a row's zero points end within a byte, ONNX Runtime and its schema disagree on the next.
+  require(!zero_points || zero_points.shape() == scales.shape(),
+          "each row's zero points must fill whole bytes; quantize with another block size");
+
+  const Expr block_of = arange(size_of(table, 1)) / node.count("block_size", 128);
+  const auto picked = [&](Expr rows) { return gather(rows, node.input(1), 0); };
+  Quantization per_element{gather(picked(scales), block_of, -1)};
+  if (zero_points)
+    per_element.zero_point = gather(cast(picked(zero_points), scales.type()), block_of, -1);
+  if (!zero_points && is_packed) per_element.zero_point = middle_of(node.region(), type);
+  return per_element.dequantize(picked(table));
 }
 
 Expr matmul_n_bits(NodeReader& node) {
   const int64_t depth = node.count("K");
   const int64_t columns = node.count("N");
   const int64_t block = node.count("block_size");
-  const int64_t bits = node.integer("bits", 4);
-  require(bits == 2 || bits == 4 || bits == 8, "'bits' must be 2, 4 or 8, found {}", bits);
   node.ignore("accuracy_level");  // It permits less precision, and does not ask for it.
 
-  const ElementType type = bits == 2 ? u2 : bits == 4 ? u4 : u8;
+  const ElementType type = packed_type(node);
   const int64_t blocks = (depth + block - 1) / block;
-  const auto first = [](Expr rows, int64_t count) {
-    return rows.shape()[1] == count ? rows : slice(rows, 1, 0, count);
-  };
   Expr zero_points = node.optional_input(3);
   if (zero_points && zero_points.type() == u8)
-    zero_points = first(unpacked(zero_points, type, columns), blocks);
-  const Quantization per_block{reshape(node.input(2), {columns, blocks, 1}),
-                               zero_points ? reshape(zero_points, {columns, blocks, 1})
-                                           : node.region().scalar(1 << (bits - 1), type)};
+    zero_points = first_columns(unpacked(zero_points, type, columns), blocks);
+  const Quantization per_block{
+      reshape(node.input(2), {columns, blocks, 1}),
+      zero_points ? reshape(zero_points, {columns, blocks, 1}) : middle_of(node.region(), type)};
 
   const Expr stored = reshape(unpacked(node.input(1), type, columns), {columns, blocks, block});
   const Expr weights =
-      first(reshape(per_block.dequantize(stored), {columns, blocks * block}), depth);
+      first_columns(reshape(per_block.dequantize(stored), {columns, blocks * block}), depth);
   return plus_optional(matmul_transposed(node.input(0), weights), node.optional_input(5));
 }
 
@@ -149,6 +183,7 @@ Expr matmul_n_bits(NodeReader& node) {
 Importers microsoft_quantized_importers() {
   return {
       {"com.microsoft.DynamicQuantizeMatMul", 1, dynamic_quantize_matmul},
+      {"com.microsoft.GatherBlockQuantized", 1, gather_block_quantized},
       {"com.microsoft.MatMulIntegerToFloat", 1, matmul_integer_to_float},
       {"com.microsoft.MatMulNBits", 1, matmul_n_bits},
       {"com.microsoft.QGemm", 1, quantized_gemm},

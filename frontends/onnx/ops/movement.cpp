@@ -132,6 +132,7 @@ Expr import_reverse_sequence(NodeReader& node) {
 Importers movement_importers() {
   return {
       {"CenterCropPad", 18, center_crop_pad},
+      {"com.microsoft.Trilu", 1, triangle},
       {"Concat", 4, concat_inputs},
       {"DepthToSpace", 1, import_depth_to_space},
       {"Pad", 2, pad},

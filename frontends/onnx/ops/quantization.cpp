@@ -152,6 +152,11 @@ Expr integer_matmul(Expr a, Expr a_zero_point, Expr b, Expr b_zero_point) {
                 less_zero_point(b, spread(b_zero_point, 0, 1), i32));
 }
 
+Expr real_product(Expr a, const Quantization& of_a, Expr b, const Quantization& of_b) {
+  const Expr sums = integer_matmul(a, of_a.zero_point, b, of_b.zero_point);
+  return cast(cast(sums, f32) * (widened(of_a.scale) * widened(of_b.scale)), of_b.scale.type());
+}
+
 Expr requantize(Expr sums, Expr unit, const Quantization& output) {
   require(static_cast<bool>(output.zero_point), "its output has no zero point");
   const Expr steps = cast(sums, f32) * (unit / widened(output.scale));

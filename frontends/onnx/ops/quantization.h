@@ -25,6 +25,9 @@ struct Quantization {
 /// A vector of zero points runs along the rows of `a` or the columns of `b`.
 Expr integer_matmul(Expr a, Expr a_zero_point, Expr b, Expr b_zero_point);
 
+/// That product times the two scales.
+Expr real_product(Expr a, const Quantization& of_a, Expr b, const Quantization& of_b);
+
 /// From integer sums, in which 1 stands for `unit`, to the output's quantization.
 Expr requantize(Expr sums, Expr unit, const Quantization& output);
 

@@ -93,6 +93,13 @@ Expr deform_conv(NodeReader& node) {
   return plus_bias(build(ops::DeformableConvolution, operands, attrs), node.optional_input(3));
 }
 
+/// An experimental op that ONNX has dropped, but with which many early models begin.
+Expr image_scaler(NodeReader& node) {
+  const Expr x = with_rank(node.input(0), 4);
+  const Expr bias = node.region().constant(vector_tensor(node.get<Reals>("bias", {0})));
+  return plus_bias(x * node.real("scale", 1), cast(bias, x.type()));
+}
+
 /// The least normal f32 above x, which is not negative.
 Expr next_above(Expr x) { return x + maximum(x * 0x1.000002p-24, FLT_MIN); }
 
@@ -115,8 +122,12 @@ Expr non_max_suppression(NodeReader& node) {
 
 Importers vision_importers() {
   return {
-      {"DeformConv", 19, deform_conv}, {"GridSample", 16, grid_sample},
-      {"MaxRoiPool", 1, max_roi_pool}, {"NonMaxSuppression", 10, non_max_suppression},
+      {"com.microsoft.GridSample", 1, grid_sample},
+      {"DeformConv", 19, deform_conv},
+      {"GridSample", 16, grid_sample},
+      {"ImageScaler", 1, image_scaler},
+      {"MaxRoiPool", 1, max_roi_pool},
+      {"NonMaxSuppression", 10, non_max_suppression},
       {"RoiAlign", 10, roi_align},
   };
 }
