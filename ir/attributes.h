@@ -122,7 +122,7 @@ struct AttrSpec {
   AttrSpec spelled(std::string_view name_in_ir) const;
   /// IR has the attribute from this op set on. Earlier revisions behave as its default says.
   AttrSpec since(int opset) const;
-  /// For `since`: the attribute is our own, and IR can hold only its default.
+  /// For `since`: the attribute is our own, and serves only types that IR lacks.
   static constexpr int never = 1000;
 
   bool is_default(const AttrValue& value) const;

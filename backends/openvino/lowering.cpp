@@ -4,6 +4,7 @@
 
 #include "decant/ir/ops/elementwise.h"
 #include "decant/ir/ops/io.h"
+#include "decant/ir/ops/shapes.h"
 
 namespace decant::openvino {
 namespace {
@@ -22,14 +23,30 @@ void separate_ports(Graph& graph) {
     }
     Builder builder(graph, result);
     builder.name = result->name;
-    graph.set_input(
-        result, 0, builder.op(ops::Convert, {value}, {{attr::destination_type, value->element()}}));
+    const Attributes same_type{{attr::destination_type, value->element()}};
+    graph.set_input(result, 0,
+                    is_object(value->element()) ? builder.reshape(value, builder.shape_of(value))
+                                                : builder.op(ops::Convert, {value}, same_type));
   }
+}
+
+void require_expressible(const Node& node) {
+  require(node.op().opset > 0, "OpenVINO has no op that does this; run the source model instead");
+  for (const Value* output : node.outputs()) {
+    require(has_element_type(output->element()), "IR has no type for its output, {}",
+            output->type());
+  }
+  const auto is_text = [](const Value* input) { return input->element() == ElementType::string; };
+  require(is_port(&node) || node.is(ops::ShapeOf) || std::ranges::none_of(node.inputs(), is_text),
+          "OpenVINO has this op for numbers, but not for strings");
 }
 
 void apply_rules(Graph& graph, const std::vector<Rule>& rules) {
   change_bodies(graph, [&](Graph& body) { apply_rules(body, rules); });
   rewrite(graph, rules);
+  for (const Node& node : graph.nodes()) {
+    with_context([&] { require_expressible(node); }, "{}", node);
+  }
 }
 
 }  // namespace

@@ -9,6 +9,7 @@ namespace decant::openvino {
 bool has_element_type(ElementType type);
 
 /// Rewrites what OpenVINO lacks, means otherwise or computes wrongly, into ops that it runs right.
+/// Fails, naming the node, on what IR cannot express.
 void lower(Graph& graph);
 
 /// A rule in the notation of `algebra.h`. It is given the node's inputs, and declines by returning

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <pugixml.hpp>
 
-#include "decant/backends/openvino/lowering.h"
 #include "decant/backends/openvino/port_maps.h"
+#include "decant/ir/ops/elementwise.h"
 #include "decant/ir/ops/io.h"
 #include "decant/ir/strings.h"
 #include "decant/ir/unique_names.h"
@@ -32,7 +32,6 @@ Element child(Element parent, const char* name) {
 
 std::string precision_of(ElementType type) {
   using enum ElementType;
-  require(has_element_type(type), "IR has no element type {}", type);
   if (type == boolean) return "BOOL";
   if (type == u1) return "BIN";
   if (type >= f16 && type <= f64) return concat("FP{}", bit_width(type));
@@ -59,15 +58,20 @@ Strings port_names(const Node& port) {
 
 /// The oldest op set whose revision of the op has all the attributes that the node needs.
 int opset_for(const Node& node) {
-  require(node.op().opset > 0, "OpenVINO has no op that does this");
   int opset = node.op().opset;
   for (const AttrSpec& spec : node.op().backend_attrs) {
     if (spec.first_opset <= opset || spec.is_default(node.attrs().at(spec.name))) continue;
-    require(spec.first_opset != AttrSpec::never, "IR cannot express {}={}", spec.name,
-            spec.print(node.attrs().at(spec.name)));
     opset = spec.first_opset;
   }
   return opset;
+}
+
+/// Unless told not to, OpenVINO multiplies by the reciprocal, whose last bit can tip a rounding.
+bool must_stay_a_division(const Node& node) {
+  const auto rounds = [](const Node* user) {
+    return user->is(ops::Round) || user->is(ops::Floor) || user->is(ops::Ceiling);
+  };
+  return node.is(ops::Divide) && std::ranges::any_of(node.output()->uses(), rounds, &Use::node);
 }
 
 void write_mark(Element owner, const std::string& name, const std::string& value = {}) {
@@ -138,6 +142,7 @@ class GraphWriter {
       if (!names.empty()) put(port, "names", name_list(names));
     }
     write_metadata(layer, port, node.metadata);
+    if (must_stay_a_division(node)) write_mark(layer, "nonconvertable_divide");
     if (!has_body(node.attrs())) return;
     write_bodies(layer, node, [&](Element element, const Graph& body) {
       return GraphWriter(body, weights_).write(element);

@@ -6,7 +6,7 @@
 
 namespace decant::openvino {
 
-/// The XML of a graph that has been lowered. Fails, naming the node, on what IR cannot express.
+/// The XML of a graph that has been lowered.
 std::string xml_text(const Graph& graph, const WeightsFile& weights);
 
 }  // namespace decant::openvino

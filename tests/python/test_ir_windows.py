@@ -52,7 +52,10 @@ def pool(rng):
     attributes |= {"kernel": kernel, "rounding_type": str(rng.choice(["floor", "ceil_torch"]))}
     if rng.integers(2):
         return layer("MaxPool", 14, x, **attributes)
-    return layer("AvgPool", 16, x, **attributes, **{"exclude-pad": bool(rng.integers(2))})
+    # OpenVINO is no oracle for a window that hangs over padding that counts: its CPU device
+    # miscounts it. The ONNX sweep checks those windows against ONNX Runtime.
+    excludes = attributes["rounding_type"] != "floor" or bool(rng.integers(2))
+    return layer("AvgPool", 16, x, **attributes, **{"exclude-pad": excludes})
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -61,6 +64,4 @@ def test_window(runner, tmp_path, kind, seed):
     case = kind(np.random.default_rng(seed))
     path = tmp_path / "theirs.xml"
     openvino.save_model(case.model(), path, compress_to_fp16=False)
-    # OpenVINO's CPU device miscounts some windows of a pool; its reference has no convolutions.
-    expected = case.evaluate() if kind is pool else in_openvino(path, case.inputs)
-    assert_same(runner(path, case.inputs), expected)
+    assert_same(runner(path, case.inputs), in_openvino(path, case.inputs))
