@@ -69,6 +69,25 @@ Ports Model::outputs() const {
   return ports;
 }
 
+std::vector<SupportedOp> supported_ops() {
+  std::vector<SupportedOp> ops;
+  for (const auto& [name, since] : onnx::supported_ops()) {
+    ops.push_back({"ONNX", name, since});
+  }
+  for (const auto& [type, since] : openvino::supported_layers()) {
+    ops.push_back({"OpenVINO IR", type, since});
+  }
+  return ops;
+}
+
+Strings ops_without_ir() {
+  Strings names;
+  for (const OpDef* op : all_ops()) {
+    if (op->opset == 0) names.emplace_back(op->name);
+  }
+  return names;
+}
+
 Model read_model(const std::string& path, const ReadOptions& options) {
   const std::string start = File::open(path)->read_text(64);
   Graph graph = with_context([&] { return read_by_contents(path, start, options); }, "{}", path);

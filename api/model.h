@@ -45,6 +45,17 @@ class Model {
   Graph graph_;
 };
 
+/// An op that a frontend reads, and the first op set in which it does.
+struct SupportedOp {
+  std::string format;  ///< "ONNX" or "OpenVINO IR".
+  std::string name;
+  int64_t since_opset;
+};
+std::vector<SupportedOp> supported_ops();
+
+/// The names of the graph's ops that run here but cannot be written as IR.
+Strings ops_without_ir();
+
 struct ConvertOptions {
   /// New shapes for the inputs, or a new order; see `parse_input_flags`.
   std::vector<InputOverride> inputs;

@@ -125,6 +125,14 @@ void define_models(py::module_& module) {
       .def("to_text", [](const Model& model) { return to_text(model.graph()); });
 
   module.def("read_model", [](const std::string& path) { return read_model(path); }, WithoutGil());
+  module.def("ops_without_ir", ops_without_ir);
+  module.def("supported_ops", [] {
+    py::list rows;
+    for (const auto& [format, name, since] : supported_ops()) {
+      rows.append(py::make_tuple(format, name, since));
+    }
+    return rows;
+  });
   module.def("convert_model", convert_with, WithoutGil());
   module.def(
       "save_model",

@@ -2,7 +2,6 @@
 
 #include "decant/backends/openvino/lowering.h"
 #include "decant/ir/ops/elementwise.h"
-#include "decant/ir/ops/matmul.h"
 #include "decant/passes/recipes.h"
 
 namespace decant::openvino {
@@ -56,13 +55,6 @@ Expr remainder(const Node& node, const Exprs& inputs) {
   return inputs[0] - exact_quotient(inputs[0], inputs[1], node.is(ops::FloorMod)) * inputs[1];
 }
 
-/// A product of two reshaped vectors crashes OpenVINO's CPU device as it compiles.
-Expr dot_product(const Node& node, const Exprs& inputs) {
-  const auto is_reshaped = [](Expr x) { return x->producer()->op().traits.reshapes; };
-  if (node.output()->shape() != Shape{1, 1} || !std::ranges::all_of(inputs, is_reshaped)) return {};
-  return sum(reshape(inputs[0], {1, -1}) * reshape(inputs[1], {1, -1}), {1}, Axes::keep);
-}
-
 /// Weights of a type that IR lacks are stored in the type that the model converts them to.
 Value* widen_foreign_weights(Builder& builder, Node& node) {
   const Constant* weights = node.input(0)->constant();
@@ -76,8 +68,8 @@ Value* widen_foreign_weights(Builder& builder, Node& node) {
 std::vector<Rule> arithmetic_lowering_rules() {
   return {
       {ops::Convert, widen_foreign_weights}, lowering(ops::PRelu, align_slope),
-      lowering(ops::MatMul, dot_product),    lowering(ops::Divide, divide),
-      lowering(ops::Mod, remainder),         lowering(ops::FloorMod, remainder),
+      lowering(ops::Divide, divide),         lowering(ops::Mod, remainder),
+      lowering(ops::FloorMod, remainder),
   };
 }
 

@@ -1,11 +1,14 @@
-// OpenVINO's CPU device needs the rank of every tensor before it runs, and infers fewer than we do.
+// Shapes that OpenVINO's CPU device mishandles. Above all it needs the rank of every tensor before
+// it runs, and infers fewer than we do.
 
 #include "decant/backends/openvino/lowering.h"
 #include "decant/ir/ops/control_flow.h"
 #include "decant/ir/ops/elementwise.h"
 #include "decant/ir/ops/indexing.h"
+#include "decant/ir/ops/matmul.h"
 #include "decant/ir/ops/movement.h"
 #include "decant/ir/ops/reduction.h"
+#include "decant/ir/ops/shapes.h"
 
 namespace decant::openvino {
 namespace {
@@ -52,6 +55,13 @@ Expr tile_by_gathering(const Node& node, const Exprs& inputs) {
   return x;
 }
 
+/// It crashes on a product that is reshaped to a scalar, but not on one that is squeezed.
+Expr squeeze_to_scalar(const Node& node, const Exprs& inputs) {
+  const Expr x = inputs[0];
+  if (!x->producer()->is(ops::MatMul) || node.output()->shape() != Shape()) return {};
+  return squeeze(x, iota(0, x.rank()));
+}
+
 /// IR joins a loop's scans along an axis that they already have.
 Exprs give_scans_an_axis(const Node& node, const Exprs& inputs) {
   if (!node[attr::stacks]) return {};
@@ -71,6 +81,7 @@ std::vector<Rule> shape_lowering_rules() {
   std::vector<Rule> rules{
       lowering(ops::ReduceLogicalAnd, reduce_truths_as_numbers),
       lowering(ops::ReduceLogicalOr, reduce_truths_as_numbers),
+      lowering(ops::Reshape, squeeze_to_scalar),
       lowering(ops::Tile, tile_by_gathering),
       lowering(ops::Loop, give_scans_an_axis),
   };

@@ -4,7 +4,6 @@
 
 #include "decant/ir/ops/elementwise.h"
 #include "decant/ir/ops/io.h"
-#include "decant/ir/ops/shapes.h"
 
 namespace decant::openvino {
 namespace {
@@ -74,8 +73,8 @@ Rule lowering(const OpDef& op, std::function<Outputs(const Node&, const Exprs& i
 
 void lower(Graph& graph) {
   std::vector<Rule> rules;
-  for (const auto family : {arithmetic_lowering_rules, matmul_lowering_rules, shape_lowering_rules,
-                            window_lowering_rules}) {
+  for (const auto family :
+       {arithmetic_lowering_rules, shape_lowering_rules, window_lowering_rules}) {
     std::ranges::move(family(), std::back_inserter(rules));
   }
   apply_rules(graph, rules);

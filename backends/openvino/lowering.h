@@ -17,7 +17,6 @@ void lower(Graph& graph);
 Rule lowering(const OpDef& op, std::function<Outputs(const Node&, const Exprs& inputs)> build);
 
 std::vector<Rule> arithmetic_lowering_rules();
-std::vector<Rule> matmul_lowering_rules();
 std::vector<Rule> shape_lowering_rules();
 std::vector<Rule> window_lowering_rules();
 
