@@ -21,10 +21,10 @@ bool bounds_overlap(const Dim& a, const Dim& b) {
 void check_argument(const Graph& body, size_t index, const ValueType& given) {
   const ValueType& declared = body.parameters()[index]->output()->type();
   const bool comparable = declared.shape.has_rank() && given.shape.has_rank();
-  require(
-      declared.element == given.element &&
-          (!comparable || std::ranges::equal(declared.shape.dims(), given.shape.dims(), bounds_overlap)),
-      "a body takes {} as its parameter {}, but is given {}", declared, index, given);
+  require(declared.element == given.element &&
+              (!comparable ||
+               std::ranges::equal(declared.shape.dims(), given.shape.dims(), bounds_overlap)),
+          "a body takes {} as its parameter {}, but is given {}", declared, index, given);
 }
 
 void check_condition(const ValueType& condition) {
@@ -48,11 +48,15 @@ ValueTypes infer_if(const Inference& in) {
   return outputs;
 }
 
-void evaluate_if(const Evaluation& run) {
+Tensors interpret_body(const Graph& body, std::span<const Tensor> arguments) {
+  return interpret(body, arguments);
+}
+
+void evaluate_if(const Evaluation& run, const BodyRunner& run_body) {
   const bool is_then = to_integer(run.inputs[0]) != 0;
   const Graph& body = *run.attrs[is_then ? attr::then_body : attr::else_body];
   const auto arguments = branch_arguments(run.inputs, body.parameters().size(), is_then);
-  std::ranges::move(interpret(body, arguments), run.outputs.begin());
+  std::ranges::move(run_body(body, arguments), run.outputs.begin());
 }
 
 /// The body's symbols mean nothing outside it, so only fixed sizes carry over.
@@ -113,7 +117,7 @@ Tensor empty_scan(const ValueType& element, bool stacks) {
   return {element.element, dims};
 }
 
-void evaluate_loop(const Evaluation& run) {
+void evaluate_loop(const Evaluation& run, const BodyRunner& run_body) {
   const Graph& body = *run.attrs[attr::body];
   const int64_t carried = run.attrs[attr::carried];
   const bool stacks = run.attrs[attr::stacks];
@@ -126,7 +130,7 @@ void evaluate_loop(const Evaluation& run) {
     for (int64_t i = 1; i <= carried; ++i) {
       check_argument(body, i, {arguments[i].type(), arguments[i].dims()});
     }
-    const Tensors results = interpret(body, arguments);
+    const Tensors results = run_body(body, arguments);
     going = to_integer(results[0]) != 0;
     std::copy_n(results.begin() + 1, carried, arguments.begin() + 1);
     for (size_t i = 0; i < scans.size(); ++i) {
@@ -152,7 +156,7 @@ const OpDef& If = define({
     .inputs = {1, Arity::any},
     .backend_attrs = {attr::then_body, attr::else_body},
     .infer = infer_if,
-    .evaluate = evaluate_if,
+    .evaluate = [](const Evaluation& run) { evaluate_if(run, interpret_body); },
 });
 
 const OpDef& Loop = define({
@@ -161,7 +165,20 @@ const OpDef& Loop = define({
     .inputs = {2, Arity::any},
     .backend_attrs = {attr::body, attr::carried, AttrSpec(attr::stacks, true)},
     .infer = infer_loop,
-    .evaluate = evaluate_loop,
+    .evaluate = [](const Evaluation& run) { evaluate_loop(run, interpret_body); },
 });
 
 }  // namespace decant::ops
+
+namespace decant {
+
+Tensors run_control_flow(const OpDef& op, const Attributes& attrs, std::span<const Tensor> inputs,
+                         const BodyRunner& run_body) {
+  const bool is_if = &op == &ops::If;
+  Tensors outputs(is_if ? attrs[attr::then_body]->results().size()
+                        : attrs[attr::body]->results().size() - 1);
+  (is_if ? ops::evaluate_if : ops::evaluate_loop)({attrs, inputs, outputs}, run_body);
+  return outputs;
+}
+
+}  // namespace decant

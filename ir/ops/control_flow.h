@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "decant/ir/op.h"
 
 // Ops that run a body. A body's parameters must be declared widely enough for every tensor that
@@ -31,6 +33,12 @@ extern const OpDef& If;
 extern const OpDef& Loop;
 
 }  // namespace ops
+
+using BodyRunner = std::function<Tensors(const Graph& body, std::span<const Tensor> arguments)>;
+
+/// Evaluates an If or a Loop, for a device that has its own way to run the bodies.
+Tensors run_control_flow(const OpDef& op, const Attributes& attrs, std::span<const Tensor> inputs,
+                         const BodyRunner& run_body);
 
 /// The inputs of an If node that go to one of its bodies.
 template <class Input>

@@ -138,6 +138,15 @@ TEST(Convolution, WinogradDoesNotSpreadInfinityOrNaN) {
   }
 }
 
+TEST(Convolution, WinogradJoinsNarrowGroups) {
+  TestModel model;
+  Value* y = model.op(ops::GroupConvolution,
+                      {images(model, {1, 64, 30, 21}), model.weights({16, 4, 4, 3, 3})}, padded(1));
+  EXPECT_EQ(check_images(model, biased(model, y)), "winograd");
+  model.inputs[0].data<float>()[3000] = INFINITY;
+  model.check();
+}
+
 TEST(Convolution, ExpansionFusesWithDepthwise) {
   for (const int64_t kernel : {3, 5, 7}) {
     for (const int64_t size : {5, 14, 61}) {

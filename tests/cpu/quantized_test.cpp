@@ -64,6 +64,12 @@ TEST(Quantized, BytesPassThroughChains) {
   }
 }
 
+TEST(Quantized, AProductQuantizesItsOwnResult) {
+  TestModel model;
+  Value* y = model.op(ops::MatMul, {model.input({9, 3}), model.weights({3, 21})});
+  EXPECT_EQ(model.check(dequantize(model, quantize(model, y, u8))), "matmul");
+}
+
 TEST(Quantized, FakeQuantizeByChannel) {
   TestModel model;
   const auto limits = [&](float a, float b) {

@@ -1,3 +1,6 @@
+#include "decant/ir/ops/control_flow.h"
+#include "decant/ir/ops/elementwise.h"
+#include "decant/ir/ops/matmul.h"
 #include "decant/ir/ops/recurrent.h"
 #include "fixture.h"
 
@@ -40,6 +43,26 @@ TEST(Recurrence, EveryCellInEveryDirectionWithRaggedLengths) {
       EXPECT_TRUE(model.check().ends_with("matmul,recurrence"));
     }
   }
+}
+
+TEST(ControlFlow, BodiesRunWithKernels) {
+  TestModel step;
+  step.input(Tensor::of<int64_t>({}, {0}));
+  Value* next =
+      step.op(ops::Tanh, {step.op(ops::MatMul, {step.input({2, 9}), step.weights({9, 9})})});
+  for (Value* result : {step.scalar(1, ElementType::boolean), next, next}) {
+    step.output(result);
+  }
+
+  TestModel model;
+  const Node* loop =
+      model.node(ops::Loop,
+                 {model.input(Tensor::of<int64_t>({}, {3})), model.scalar(1, ElementType::boolean),
+                  model.input({2, 9})},
+                 {{attr::body, std::make_shared<Graph>(step.graph().clone())}, {attr::carried, 1}});
+  model.output(loop->output(1));
+  const std::string kernels = model.check(model.op(ops::Exp, {loop->output(0)}));
+  EXPECT_EQ(kernels, "matmul,copy,matmul,copy,matmul,copy,elementwise");
 }
 
 }  // namespace

@@ -144,6 +144,7 @@ void convolve_directly(const Machine& machine, const Convolution& convolution,
   const Geometry& geometry = convolution.geometry;
   const int64_t channels = convolution.channels();
   ProductSize size = convolution.size();
+  size.gathers_right = convolution.groups[0].compressed.codes != nullptr;
   const bool gathers = !geometry.is_pointwise() || images.gate.data != nullptr;
   size.gathers_left = gathers || convolution.groups[0].arithmetic != Arithmetic::f32;
   for_each_block(machine, size, [&](int64_t group, const Block& block) {

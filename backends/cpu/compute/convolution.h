@@ -23,6 +23,9 @@ struct Convolution {
   std::span<const PackedWeights> groups;
   Unary activation;
   bool taps_inside = false;
+  // For Winograd's method: the same groups, or narrow ones joined to fill a panel. The zeros
+  // between those are harmless, because that method leaves what is not finite to the direct one.
+  std::span<const PackedWeights> winograd_groups;
 
   int64_t channels() const { return groups[0].depth / geometry.taps(); }
   int64_t filters() const { return groups[0].columns; }
@@ -34,8 +37,9 @@ void convolve_directly(const Machine& machine, const Convolution& convolution,
                        const Images& images);
 
 // Whether Winograd's method applies, and is expected to be faster.
+// `joined` groups of these sizes would be computed as one.
 bool prefers_winograd(const Kernels& kernels, const Geometry& geometry, int64_t channels,
-                      int64_t filters);
+                      int64_t filters, int64_t joined);
 void convolve_by_winograd(const Machine& machine, const Convolution& convolution,
                           const Images& images);
 

@@ -73,7 +73,8 @@ Grid choose_grid(const Machine& machine, const ProductSize& size) {
   Grid grid{round_up(divide_up(size.rows * depth, kMostLeftBlock), down), threads / down};
   // Further blocks let a thread that is done early help the others.
   if (small_weights || size.gathers_left) {
-    grid.rows = std::max(grid.rows, std::min(wanted / grid.columns, most_row_blocks) / down * down);
+    const int64_t most = size.gathers_right ? size.rows / (4 * kLeastRows) : most_row_blocks;
+    grid.rows = std::max(grid.rows, std::min(wanted / grid.columns, most) / down * down);
   } else {
     grid.columns *= std::max<int64_t>(1, wanted / (grid.rows * grid.columns));
   }
@@ -200,8 +201,12 @@ void project_block(const Kernels& kernels, const Projection& projection, const B
 
 void project(const Machine& machine, const Projection& projection, int64_t rows) {
   const PackedWeights& weights = projection.weights;
-  const ProductSize size{1, rows, weights.columns, weights.depth,
-                         weights.arithmetic != Arithmetic::f32};
+  const ProductSize size{1,
+                         rows,
+                         weights.columns,
+                         weights.depth,
+                         weights.arithmetic != Arithmetic::f32,
+                         weights.compressed.codes != nullptr};
   for_each_block(machine, size, [&](int64_t, const Block& block) {
     project_block(machine.kernels, projection, block);
   });

@@ -86,7 +86,8 @@ struct ProductSize {
   int64_t rows = 0;
   int64_t columns = 0;
   int64_t depth = 0;
-  bool gathers_left = false;  // so that each split of the columns repeats work
+  bool gathers_left = false;   // so that each split of the columns repeats work
+  bool gathers_right = false;  // and each split of the rows
 
   double flops() const { return 2.0 * batch * rows * columns * depth; }
 };

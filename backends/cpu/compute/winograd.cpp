@@ -23,23 +23,26 @@ bool is_plain_three(const WindowAxis& axis) {
 }  // namespace
 
 bool prefers_winograd(const Kernels& kernels, const Geometry& geometry, int64_t channels,
-                      int64_t filters) {
+                      int64_t filters, int64_t joined) {
   if (!geometry.is_planar() || !is_plain_three(geometry.y) || !is_plain_three(geometry.x)) {
     return false;
   }
-  // Costs are in vector multiply-adds. Those of the transforms are measured.
+  // Costs are in vector multiply-adds. Those of the transforms and of gathering are measured.
   constexpr double kWeightTransform = 150;
   constexpr double kTileTransform = 300;
+  constexpr double kGathering = 0.5;
+  const auto vectors = [&](int64_t count) {
+    return static_cast<double>(divide_up(count, kernels.lanes));
+  };
   const double tiles = tile_count(geometry);
-
-  const double channel_vectors = divide_up(channels, kernels.lanes);
-  const double filter_vectors = round_up(filters, kernels.panel_width) / kernels.lanes;
   const double blocks = divide_up(tile_count(geometry), kLeastTiles);
+  const double filter_vectors = vectors(round_up(joined * filters, kernels.panel_width));
   const double winograd =
-      channels * filter_vectors * (kWinogradPoints * tiles + kWeightTransform * blocks) +
-      kTileTransform * tiles * (channel_vectors + filter_vectors);
-  const double direct = 1.0 * channels * divide_up(filters, kernels.lanes) * geometry.taps() *
-                        geometry.output_pixels();
+      filter_vectors * joined * channels * (kWinogradPoints * tiles + kWeightTransform * blocks) +
+      kTileTransform * tiles * (vectors(joined * channels) + filter_vectors);
+  // A tile that is one vector wide waits for its sums, and takes as long as one of two.
+  const double direct = (std::max(vectors(filters), 2.0) + kGathering) * joined * channels *
+                        geometry.taps() * geometry.output_pixels();
   return winograd < 0.85 * direct;
 }
 
@@ -47,9 +50,9 @@ void convolve_by_winograd(const Machine& machine, const Convolution& convolution
                           const Images& images) {
   const Geometry& geometry = convolution.geometry;
   const int64_t width = machine.kernels.panel_width;
-  const int64_t channels = convolution.channels();
-  const int64_t filters = convolution.filters();
-  const int64_t groups = std::ssize(convolution.groups);
+  const int64_t channels = convolution.winograd_groups[0].depth / geometry.taps();
+  const int64_t filters = convolution.winograd_groups[0].columns;
+  const int64_t groups = std::ssize(convolution.winograd_groups);
   const int64_t tiles = tile_count(geometry);
 
   const int64_t threads = divide_up(machine.pool.threads(), groups);
@@ -64,7 +67,7 @@ void convolve_by_winograd(const Machine& machine, const Convolution& convolution
     const Range own_tiles = share(tiles, tile_blocks, task % tile_blocks);
     const Range own_filters =
         share(filters, filter_blocks, task / tile_blocks % filter_blocks, width);
-    const PackedWeights& weights = convolution.groups[group];
+    const PackedWeights& weights = convolution.winograd_groups[group];
     const Epilogue epilogue{nullptr, weights.bias, images.addend.from(0, group * filters),
                             convolution.activation};
 

@@ -66,16 +66,25 @@ enum class UnaryKind : uint8_t {
   ceiling,
   round,     // ties to even
   truncate,  // NaN becomes 0
+  snap,      // round(x) + zero_point, clamped to [alpha, beta]
+  quantize,  // the same, but NaN becomes 0
   log,
   softplus,
   mish,
   last = mish,
 };
 
+// (function(x) + shift) * gain + offset. Adding -0 changes nothing, not even the sign of a zero.
 struct Unary {
+  bool has_affine_part() const { return shift != 0 || gain != 1 || offset != 0; }
+
   UnaryKind kind = UnaryKind::identity;
   float alpha = 0;
   float beta = 0;
+  float zero_point = 0;
+  float shift = -0.0f;
+  float gain = 1;
+  float offset = -0.0f;
 };
 
 enum class Binary : uint8_t { add, subtract, multiply, divide, maximum, minimum, prelu };

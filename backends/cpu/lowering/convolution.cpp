@@ -1,6 +1,7 @@
 #include "decant/backends/cpu/compute/convolution.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "decant/backends/cpu/lowering/elementwise.h"
 #include "decant/backends/cpu/lowering/tail.h"
@@ -39,6 +40,10 @@ struct Layer {
            std::ranges::all_of(window.pads_end, is_zero);
   }
 
+  int64_t groups_per_panel(const Kernels& kernels) const {
+    return std::gcd(groups, std::max<int64_t>(1, kernels.panel_width / filters));
+  }
+
   void check_input(const Ints& dims) const {
     require(dims.size() == kernel.size() + 2 && dims[1] == groups * channels,
             "expected data of rank {} with {} channels, found the shape {}", kernel.size() + 2,
@@ -64,14 +69,14 @@ std::span<const float> part_of(const std::vector<float>& numbers, int64_t index,
   return numbers.empty() ? std::span(numbers) : std::span(numbers).subspan(index * size, size);
 }
 
-std::vector<PackedWeights> pack_groups(Lowering& lowering, const Node& node, const Layer& layer,
-                                       const Tail& tail, bool taps_inside,
+std::vector<PackedWeights> pack_groups(Lowering& lowering, const Constant& weights,
+                                       const Layer& layer, const Tail& tail, bool taps_inside,
                                        const WeightOptions& options) {
   const int64_t depth = layer.channels * layer.taps();
   std::vector<PackedWeights> groups;
   groups.reserve(layer.groups);
   for (int64_t group = 0; group < layer.groups; ++group) {
-    groups.push_back(lowering.weights().pack({{.constant = *node.input(1)->constant(),
+    groups.push_back(lowering.weights().pack({{.constant = weights,
                                                .first = group * layer.filters * depth,
                                                .depth = depth,
                                                .columns = layer.filters,
@@ -82,6 +87,23 @@ std::vector<PackedWeights> pack_groups(Lowering& lowering, const Node& node, con
                                              options));
   }
   return groups;
+}
+
+// Joins narrow groups into wide ones, with zeros between filters and channels that do not meet.
+std::vector<PackedWeights> pack_joined(Lowering& lowering, const Constant& weights,
+                                       const Layer& layer, const Tail& tail) {
+  const int64_t joined = layer.groups_per_panel(lowering.kernels());
+  const int64_t filters = layer.groups * layer.filters;
+  const int64_t depth = layer.channels * layer.taps();
+  const Tensor narrow = weights.load();
+  const Tensor wide = Tensor::zeros(ElementType::f32, {filters, joined, depth});
+  for (int64_t filter = 0; filter < filters; ++filter) {
+    copy_elements(narrow, filter * depth, wide,
+                  (filter * joined + filter / layer.filters % joined) * depth, depth);
+  }
+  const Layer wide_layer{layer.groups / joined, layer.filters * joined, layer.channels * joined,
+                         layer.kernel, layer.window};
+  return pack_groups(lowering, wide, wide_layer, tail, true, {});
 }
 
 MatrixView pixels_of(Planner& planner, const View& images) {
@@ -103,8 +125,8 @@ struct DenseConvolution {
     return {plan_with_tail(planner, dims, addend, activation, [&](const View& added, Unary last) {
       View result = planner.allocate_images(dims);
       if (result.size() > 0) {
-        emit(planner, {Geometry(dims[0], axes), groups, last, taps_inside}, data, gate, added,
-             result);
+        emit(planner, {Geometry(dims[0], axes), groups, last, taps_inside, winograd_groups}, data,
+             gate, added, result);
       }
       return result;
     })};
@@ -116,8 +138,10 @@ struct DenseConvolution {
     const MatrixView factors = pixels_of(planner, gate);
     const MatrixView added = pixels_of(planner, addend);
     const bool winograd =
-        convolution.taps_inside && prefers_winograd(planner.machine().kernels, convolution.geometry,
-                                                    convolution.channels(), convolution.filters());
+        !convolution.winograd_groups.empty() &&
+        prefers_winograd(planner.machine().kernels, convolution.geometry, convolution.channels(),
+                         convolution.filters(),
+                         convolution.groups.size() / convolution.winograd_groups.size());
     const auto convolve = winograd ? convolve_by_winograd : convolve_directly;
     const char* name = winograd                              ? "winograd"
                        : convolution.geometry.is_pointwise() ? "pointwise"
@@ -144,6 +168,7 @@ struct DenseConvolution {
   Unary activation;
   bool is_gated = false;
   bool taps_inside = false;
+  std::vector<PackedWeights> winograd_groups;
 };
 
 struct DepthwiseConvolution {
@@ -200,7 +225,8 @@ bool suits_winograd(const Kernels& kernels, const Layer& layer, const Shape& out
                     layer.window.dilations[axis]});
   }
   const int64_t batch = output[0].is_static() ? output[0].value() : 1;
-  return prefers_winograd(kernels, Geometry(batch, axes), layer.channels, layer.filters);
+  return prefers_winograd(kernels, Geometry(batch, axes), layer.channels, layer.filters,
+                          layer.groups_per_panel(kernels));
 }
 
 // `inputs` are the data and, optionally, a gate to multiply it by.
@@ -210,6 +236,7 @@ Fusion dense_fusion(Lowering& lowering, const Node& node, const Layer& layer,
       Tail(node, 1).take_affine(lowering).take_addend(lowering).take_activation(lowering);
   const Node* next = lowering.sole_user(tail.result);
   const std::optional<Layer> next_layer = Layer::of_convolution(next);
+  const Constant& weights = *node.input(1)->constant();
   const bool is_gated = inputs.size() > 1;
   const WeightOptions options = lowering.weight_options(node.input(0));
   // Winograd's method and the fused expansion work in f32 alone, and are the faster choice unless
@@ -220,9 +247,13 @@ Fusion dense_fusion(Lowering& lowering, const Node& node, const Layer& layer,
                        !tail.addend && !is_gated && !options.counts_whole_numbers() && next_layer &&
                        next_layer->is_depthwise();
   DenseConvolution dense{layer,
-                         pack_groups(lowering, node, layer, tail, taps_inside,
+                         pack_groups(lowering, weights, layer, tail, taps_inside,
                                      taps_inside || expands ? WeightOptions() : options),
                          tail.activation, is_gated, taps_inside};
+  if (taps_inside) {
+    const bool joins = layer.groups_per_panel(lowering.kernels()) > 1;
+    dense.winograd_groups = joins ? pack_joined(lowering, weights, layer, tail) : dense.groups;
+  }
   if (!expands) {
     return tail.fusion(inputs, std::move(dense));
   }

@@ -10,13 +10,11 @@
 namespace decant::cpu {
 namespace {
 
-// The number in the second input, if that is a constant that broadcasting leaves no trace of.
-std::optional<double> scalar_argument(const Node& node) {
-  const Value* argument = node.input(1);
-  if (!argument->scalar()) return std::nullopt;
-  const Shape& shape = node.input(0)->shape();
-  if (argument->rank() > (shape.has_rank() ? shape.rank() : 0)) return std::nullopt;
-  return argument->scalar();
+// The one number of a constant, if broadcasting it against `other` leaves that one's shape.
+std::optional<double> neutral_scalar(const Value* operand, const Value* other) {
+  if (!operand->scalar()) return std::nullopt;
+  if (operand->rank() > (other->shape().has_rank() ? other->rank() : 0)) return std::nullopt;
+  return operand->scalar();
 }
 
 std::optional<Unary> as_unary(const Node& node) {
@@ -43,11 +41,11 @@ std::optional<Unary> as_unary(const Node& node) {
   if (node.is(ops::Gelu)) {
     return Unary{node[attr::approximation_mode] == GeluMode::erf ? gelu_erf : gelu_tanh};
   }
-  if (node.is(ops::PRelu) && scalar_argument(node)) {
-    return Unary{leaky_relu, static_cast<float>(*scalar_argument(node))};
-  }
-  if (node.is(ops::Power) && scalar_argument(node) == 2) return Unary{square};
-  if (node.is(ops::Power) && scalar_argument(node) == 3) return Unary{cube};
+  if (!node.is(ops::PRelu) && !node.is(ops::Power)) return std::nullopt;
+  const std::optional<double> argument = neutral_scalar(node.input(1), node.input(0));
+  if (node.is(ops::PRelu) && argument) return Unary{leaky_relu, static_cast<float>(*argument)};
+  if (argument == 2) return Unary{square};
+  if (argument == 3) return Unary{cube};
   return std::nullopt;
 }
 
@@ -98,6 +96,26 @@ std::optional<Link> as_link(const Node& node, size_t running) {
     if (node.is(op)) return Link{&node, instruction, node.input(1 - running)};
   }
   return std::nullopt;
+}
+
+bool absorb_unary(Unary& function, const Unary& next) {
+  using enum UnaryKind;
+  if (next.kind == identity) return true;
+  if (function.kind == identity && !function.has_affine_part()) {
+    function = next;
+    return true;
+  }
+  if (function.kind == round && next.kind == clamp && function.gain == 1 && function.offset == 0) {
+    function = {snap, next.alpha, next.beta, function.shift};
+    return true;
+  }
+  const auto is_whole = [](float number) { return number == std::trunc(number); };
+  if (function.kind == snap && next.kind == truncate && !function.has_affine_part() &&
+      is_whole(function.alpha) && is_whole(function.beta) && is_whole(function.zero_point)) {
+    function.kind = quantize;
+    return true;
+  }
+  return false;
 }
 
 // The result lies as the largest input does, so that images stay channels-last.
@@ -178,6 +196,23 @@ std::optional<Link> next_link(const Lowering& lowering, const Value* value) {
   return user ? as_link(*user, value->uses()[0].input) : std::nullopt;
 }
 
+bool absorb(Unary& function, const Link& link) {
+  const auto& [binary, operand_first, unary] = link.instruction;
+  if (!binary) return absorb_unary(function, unary);
+  const std::optional<double> number =
+      neutral_scalar(link.operand, link.node->input(operand_first ? 1 : 0));
+  if (!number || unary.kind != UnaryKind::identity || function.offset != 0) return false;
+  if (binary == Binary::multiply && function.gain == 1) {
+    function.gain = static_cast<float>(*number);
+    return true;
+  }
+  const bool subtracts = binary == Binary::subtract && !operand_first;
+  if (binary != Binary::add && !subtracts) return false;
+  (function.has_affine_part() ? function.offset : function.shift) =
+      static_cast<float>(subtracts ? -*number : *number);
+  return true;
+}
+
 View plan_chain(Planner& planner, const std::vector<Instruction>& chain, const Views& inputs,
                 ElementType type) {
   Ints dims;
@@ -201,16 +236,24 @@ View plan_chain(Planner& planner, const std::vector<Instruction>& chain, const V
 bool fuse_elementwise(Lowering& lowering, const Node& node) {
   std::optional<Link> link = as_link(node, 0);
   if (!link) return false;
-  Fusion fusion{.inputs = {node.input(0)}};
+  // The chain starts from what is not constant, so that a number can become part of an instruction.
+  const size_t first = link->operand && node.input(0)->constant() ? 1 : 0;
+  link = as_link(node, first);
+  Fusion fusion{.inputs = {node.input(first)}};
   std::vector<Instruction> chain;
   for (; link; link = next_link(lowering, link->node->output())) {
     // What is computed once for a small tensor should not be repeated for a large one.
     const bool grows =
         !chain.empty() && link->node->output()->shape() != fusion.outputs[0]->shape();
     if (grows) break;
-    chain.push_back(link->instruction);
     fusion.nodes.push_back(link->node);
     fusion.outputs = link->node->outputs();
+    if (!chain.empty() && absorb(chain.back().unary, *link)) continue;
+    if (Unary first; chain.empty() && absorb(first, *link)) {
+      chain.push_back({.unary = first});
+      continue;
+    }
+    chain.push_back(link->instruction);
     if (link->operand) fusion.inputs.push_back(link->operand);
   }
   fusion.plan = [chain, type = fusion.outputs[0]->element()](Planner& planner,

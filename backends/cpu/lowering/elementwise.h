@@ -22,6 +22,9 @@ struct Link {
 // The link that is the only reader of `value`.
 std::optional<Link> next_link(const Lowering& lowering, const Value* value);
 
+// Makes `function` do the link's work too, in the same pass, if it can.
+bool absorb(Unary& function, const Link& link);
+
 // `inputs` are the first value and then the operands. They broadcast. The first value and the
 // result, whose type is `type`, may be bytes.
 View plan_chain(Planner& planner, const std::vector<Instruction>& chain, const Views& inputs,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "decant/backends/cpu/lowering/quantized.h"
+#include "decant/ir/ops/control_flow.h"
 #include "decant/ir/ops/io.h"
 #include "decant/ir/ops/movement.h"
 #include "decant/ir/ops/shapes.h"
@@ -126,6 +127,13 @@ void Lowering::add_alone(const Node& node) {
       .placement = node.outputs().empty() ? std::nullopt : placement_of(node.output()),
       .op = &node.op(),
       .attrs = node.attrs()};
+  if (node.is(ops::If) || node.is(ops::Loop)) {
+    for (const Attribute& attribute : node.attrs()) {
+      const Body* body = std::get_if<Body>(&attribute.value);
+      if (body)
+        operation.bodies[body->get()] = std::make_shared<Program>(lower(**body, machine_, bf16_));
+    }
+  }
   for (const auto find_rule : kRuleFinders) {
     if (!operation.rule) operation.rule = find_rule(node);
   }

@@ -38,8 +38,9 @@ Tail::Tail(const Node& node, int64_t axis)
 Tail& Tail::take_affine(const Lowering& lowering) {
   const Shape shape = result->shape();
   while (const std::optional<Link> link = next_link(lowering, result)) {
-    const auto [binary, operand_first, unary] = link->instruction;
-    if (!binary || unary.kind != UnaryKind::identity) break;
+    const std::optional<Binary> binary = link->instruction.binary;
+    const bool operand_first = link->instruction.operand_first;
+    if (!binary || link->instruction.unary.kind != UnaryKind::identity) break;
     const bool shifts = binary == Binary::add || (binary == Binary::subtract && !operand_first);
     const bool scales = binary == Binary::multiply || (binary == Binary::divide && !operand_first);
     std::optional<std::vector<float>> numbers =
@@ -79,11 +80,17 @@ Tail& Tail::take_addend(const Lowering& lowering) {
 }
 
 Tail& Tail::take_activation(const Lowering& lowering) {
-  const std::optional<Link> link = next_link(lowering, result);
-  if (link && !link->instruction.binary && is_f32(link->node->output())) {
-    activation = link->instruction.unary;
-    nodes.push_back(link->node);
+  // Bytes may lie on the way, but the result must be floats again.
+  Unary function;
+  std::vector<const Node*> pending;
+  for (std::optional<Link> link = next_link(lowering, result); link && absorb(function, *link);
+       link = next_link(lowering, link->node->output())) {
+    pending.push_back(link->node);
+    if (!is_f32(link->node->output())) continue;
+    activation = function;
     result = link->node->output();
+    nodes.insert(nodes.end(), pending.begin(), pending.end());
+    pending.clear();
   }
   return *this;
 }

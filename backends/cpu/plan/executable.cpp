@@ -7,6 +7,7 @@
 
 #include "decant/backends/cpu/plan/plan.h"
 #include "decant/backends/cpu/system/memory.h"
+#include "decant/ir/ops/control_flow.h"
 
 namespace decant::cpu {
 namespace {
@@ -28,23 +29,16 @@ void describe(const LiveValues& values, std::string& key) {
   }
 }
 
-class CpuExecutable : public Executable {
+// The recent plans of a program and of its bodies. Any thread may ask for one.
+class PlanCache {
  public:
-  CpuExecutable(Program program, const Kernels& kernels, std::shared_ptr<ThreadPool> pool)
-      : program_(std::move(program)), pool_(std::move(pool)), machine_{kernels, *pool_} {}
-
-  std::unique_ptr<Request> create_request() const override;
-
-  const Program& program() const { return program_; }
-  const Machine& machine() const { return machine_; }
-
-  std::shared_ptr<const Plan> plan(size_t begin, const LiveValues& inputs,
-                                   const std::string& key) const {
+  std::shared_ptr<const Plan> find(const Program& program, const Machine& machine, size_t begin,
+                                   const LiveValues& inputs, const std::string& key) {
     const std::lock_guard lock(mutex_);
-    std::vector<CachedPlan>& recent = plans_[begin];
+    std::vector<CachedPlan>& recent = plans_[{&program, begin}];
     auto found = std::ranges::find(recent, key, &CachedPlan::key);
     if (found == recent.end()) {
-      auto plan = std::make_shared<const Plan>(make_plan(program_, machine_, begin, inputs));
+      auto plan = std::make_shared<const Plan>(make_plan(program, machine, begin, inputs));
       if (recent.size() == kMostPlans) recent.pop_back();
       found = recent.insert(recent.end(), {key, std::move(plan)});
     }
@@ -58,11 +52,9 @@ class CpuExecutable : public Executable {
     std::shared_ptr<const Plan> plan;
   };
 
-  Program program_;
-  std::shared_ptr<ThreadPool> pool_;
-  Machine machine_;
-  mutable std::mutex mutex_;
-  mutable std::map<size_t, std::vector<CachedPlan>> plans_;  // the most recently used first
+  std::mutex mutex_;
+  std::map<std::pair<const Program*, size_t>, std::vector<CachedPlan>>
+      plans_;  // the most recently used first
 };
 
 // Runs `action`, names the node in any error, and notes the time if there is a profile.
@@ -80,10 +72,21 @@ void perform(const Step& step, std::vector<StepProfile>* profile, const Action& 
                       elapsed.count(), work.flops, work.bytes});
 }
 
+// A program relies on the declared types of its parameters.
+void check_arguments(const Graph& body, std::span<const Tensor> arguments) {
+  for (size_t index = 0; index < arguments.size(); ++index) {
+    const ValueType& declared = body.parameters()[index]->output()->type();
+    const Tensor& given = arguments[index];
+    require(declared.element == given.type() && declared.shape.accepts(given.dims()),
+            "a body takes {} as its parameter {}, but is given {}{}", declared, index, given.type(),
+            given.dims());
+  }
+}
+
 class CpuRequest : public Request {
  public:
-  explicit CpuRequest(const CpuExecutable& executable)
-      : executable_(executable), program_(executable.program()) {}
+  CpuRequest(const Program& program, const Machine& machine, PlanCache& plans)
+      : program_(program), machine_(machine), plans_(plans) {}
 
   Tensors run(std::span<const Tensor> inputs, std::vector<StepProfile>* profile) override {
     LiveValues live;
@@ -93,7 +96,7 @@ class CpuRequest : public Request {
     }
     for (size_t begin = 0;;) {
       describe(live, key_);
-      const std::shared_ptr<const Plan> plan = executable_.plan(begin, live, key_);
+      const std::shared_ptr<const Plan> plan = plans_.find(program_, machine_, begin, live, key_);
       live = run_plan(*plan, live, profile);
       if (plan->end == program_.operations.size()) return results(*plan, live);
       run_unplanned(plan->end, live, profile);
@@ -133,7 +136,7 @@ class CpuRequest : public Request {
         pointers_.push_back(
             {buffer == View::kNoBuffer ? nullptr : locate(plan.buffers[buffer]) + offset});
       }
-      perform(step, profile, [&] { step.run(executable_.machine(), pointers_); });
+      perform(step, profile, [&] { step.run(machine_, pointers_); });
     }
     return outputs;
   }
@@ -147,7 +150,7 @@ class CpuRequest : public Request {
   }
 
   // Runs an operation whose output shapes depend on data, or whose elements are objects.
-  void run_unplanned(size_t index, LiveValues& live, std::vector<StepProfile>* profile) const {
+  void run_unplanned(size_t index, LiveValues& live, std::vector<StepProfile>* profile) {
     const Operation& operation = program_.operations[index];
     Tensors inputs;
     for (const ValueId id : operation.inputs) {
@@ -156,8 +159,13 @@ class CpuRequest : public Request {
                                 : std::ranges::find(live, id, &LiveValue::id)->tensor);
     }
     Tensors outputs;
-    perform({&operation, {.kernel = "reference", .variant = operation.op->name}}, profile,
-            [&] { outputs = evaluate(*operation.op, inputs, operation.attrs); });
+    if (operation.bodies.empty()) {
+      perform({&operation, {.kernel = "reference", .variant = operation.op->name}}, profile,
+              [&] { outputs = evaluate(*operation.op, inputs, operation.attrs); });
+    } else {
+      // The bodies' own steps appear in the profile.
+      perform({&operation}, nullptr, [&] { outputs = run_bodies(operation, inputs, profile); });
+    }
     for (size_t output = 0; output < outputs.size(); ++output) {
       live.push_back({operation.outputs[output], std::move(outputs[output])});
     }
@@ -165,6 +173,18 @@ class CpuRequest : public Request {
         live, [&](const LiveValue& value) { return program_.values[value.id].last_use <= index; });
     // The same values must stand at the same places, whichever plans came before.
     std::ranges::sort(live, {}, &LiveValue::id);
+  }
+
+  Tensors run_bodies(const Operation& operation, const Tensors& inputs,
+                     std::vector<StepProfile>* profile) {
+    const auto run_body = [&](const Graph& body, std::span<const Tensor> arguments) {
+      const Program& program = *operation.bodies.at(&body);
+      std::unique_ptr<CpuRequest>& request = body_requests_[&program];
+      if (!request) request = std::make_unique<CpuRequest>(program, machine_, plans_);
+      check_arguments(body, arguments);
+      return request->run(arguments, profile);
+    };
+    return run_control_flow(*operation.op, operation.attrs, inputs, run_body);
   }
 
   static Tensors results(const Plan& plan, LiveValues& outputs) {
@@ -177,17 +197,31 @@ class CpuRequest : public Request {
     return tensors;
   }
 
-  const CpuExecutable& executable_;
   const Program& program_;
+  const Machine& machine_;
+  PlanCache& plans_;
+  std::map<const Program*, std::unique_ptr<CpuRequest>> body_requests_;
   Pages arena_;
   // Kept between runs for their capacity.
   std::string key_;
   std::vector<Pointer> pointers_;
 };
 
-std::unique_ptr<Request> CpuExecutable::create_request() const {
-  return std::make_unique<CpuRequest>(*this);
-}
+class CpuExecutable : public Executable {
+ public:
+  CpuExecutable(Program program, const Kernels& kernels, std::shared_ptr<ThreadPool> pool)
+      : program_(std::move(program)), pool_(std::move(pool)), machine_{kernels, *pool_} {}
+
+  std::unique_ptr<Request> create_request() const override {
+    return std::make_unique<CpuRequest>(program_, machine_, plans_);
+  }
+
+ private:
+  Program program_;
+  std::shared_ptr<ThreadPool> pool_;
+  Machine machine_;
+  mutable PlanCache plans_;
+};
 
 }  // namespace
 

@@ -124,6 +124,7 @@ class Walker {
       define(operation, operation.fused(planner_, views(operation.inputs)));
       return true;
     }
+    if (!operation.bodies.empty()) return false;
     ValueTypes unknown_types;
     unknown_types.reserve(operation.inputs.size());
     std::vector<const ValueType*> input_types;

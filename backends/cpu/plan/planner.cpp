@@ -63,7 +63,7 @@ View Planner::dense(const View& view, const Ints& order) {
 
 View Planner::reshape(const View& view, const Ints& dims) {
   if (std::optional<View> reshaped = view.reshaped(dims)) return std::move(*reshaped);
-  return dense(view).reshaped(dims).value();
+  return dense(view, view.order_for_reshape(dims)).reshaped(dims).value();
 }
 
 MatrixView Planner::matrix(const View& view, const Ints& order, int64_t inner) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -40,6 +41,8 @@ struct Placement {
   int64_t all_channels;
 };
 
+struct Program;
+
 struct Operation {
   std::string name;
   ValueIds inputs;
@@ -52,6 +55,8 @@ struct Operation {
   const OpDef* op = nullptr;
   Attributes attrs;
   Rule rule;
+  // The compiled bodies of an If or a Loop.
+  std::map<const Graph*, std::shared_ptr<const Program>> bodies;
 };
 
 // Contents that are known before a run, in the forms that kernels and shape inference take.

@@ -77,6 +77,23 @@ View View::broadcast(const Ints& target) const {
   return result;
 }
 
+Ints View::order_for_reshape(const Ints& target) const {
+  // Axes that merge or split must stay together. Such a run takes the place of its innermost axis.
+  const Ints old_sizes = dense_strides(dims, row_major(rank()));
+  const Ints new_sizes = dense_strides(target, row_major(std::ssize(target)));
+  Ints run_of(dims.size(), 0);
+  for (int64_t axis = 1; axis < rank(); ++axis) {
+    run_of[axis] = run_of[axis - 1] + (contains(new_sizes, old_sizes[axis - 1]) ? 1 : 0);
+  }
+  Ints result = row_major(rank());
+  for (const int64_t axis : order()) {
+    if (dims[axis] == 1) continue;
+    std::ranges::stable_partition(result,
+                                  [&](int64_t other) { return run_of[other] != run_of[axis]; });
+  }
+  return result;
+}
+
 std::optional<View> View::reshaped(const Ints& target) const {
   View result{buffer, offset, type, target, Ints(target.size(), 1)};
   if (size() == 0) return result;

@@ -39,6 +39,8 @@ struct View {
   View sliced(int64_t axis, int64_t first, int64_t count, int64_t step = 1) const;
   // `target` must be what NumPy's rules make of the sizes.
   View broadcast(const Ints& target) const;
+  // The order nearest to its own in which a dense copy could take the sizes `target`.
+  Ints order_for_reshape(const Ints& target) const;
   // Nothing if the elements would have to move.
   std::optional<View> reshaped(const Ints& target) const;
 };

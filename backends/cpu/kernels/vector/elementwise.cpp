@@ -4,8 +4,11 @@ namespace decant::cpu::DECANT_ISA {
 namespace {
 
 template <UnaryKind kKind>
-HWY_INLINE Bundle evaluate(const Bundle& x, float alpha, float beta) {
+HWY_INLINE Bundle evaluate(const Bundle& x, const Unary& function) {
   using enum UnaryKind;
+  const float alpha = function.alpha;
+  const float beta = function.beta;
+  if constexpr (kKind == identity) return x;
   if constexpr (kKind == clamp) return clamped(x, alpha, beta);
   if constexpr (kKind == leaky_relu) return if_below(x, 0.0f, x * alpha, x);
   if constexpr (kKind == elu) return if_below(x, 0.0f, negative_expm1(x) * alpha, x);
@@ -27,8 +30,11 @@ HWY_INLINE Bundle evaluate(const Bundle& x, float alpha, float beta) {
   if constexpr (kKind == ceiling) return each([](Vector v) { return hn::Ceil(v); }, x);
   if constexpr (kKind == round) return each([](Vector v) { return hn::Round(v); }, x);
   if constexpr (kKind == truncate) {
-    return each([](Vector v) { return hn::IfThenElseZero(v == v, hn::Trunc(v)) + splat(0); }, x);
+    return without_nan(each([](Vector v) { return hn::Trunc(v); }, x) + 0.0f);
   }
+  if constexpr (kKind == snap)
+    return clamped(evaluate<round>(x, function) + function.zero_point, alpha, beta);
+  if constexpr (kKind == quantize) return without_nan(evaluate<snap>(x, function) + 0.0f);
   if constexpr (kKind == log) return logarithm(x);
   if constexpr (kKind == softplus) return soft_plus(x);
   if constexpr (kKind == mish) return x * mish_factor(x);
@@ -36,16 +42,18 @@ HWY_INLINE Bundle evaluate(const Bundle& x, float alpha, float beta) {
 
 // Maps a column of whole bundles, each of which is a vector from each of several rows.
 template <UnaryKind kKind>
-HWY_NOINLINE void map_bundles(const Unary& function, ConstRows in, Rows out, int64_t bundles) {
-  const float alpha = function.alpha;
-  const float beta = function.beta;
+HWY_NOINLINE void map_bundles(const Unary& parameters, ConstRows in, Rows out, int64_t bundles) {
+  const Unary function = parameters;  // a copy, which the stores cannot alias
+  const bool has_affine_part = function.has_affine_part();
   for (; bundles > 0; --bundles) {
     Bundle values;
     DECANT_UNROLL
     for (int i = 0; i < Bundle::kSize; ++i) {
       values.parts[i] = load(in.row(i));
     }
-    values = evaluate<kKind>(values, alpha, beta);
+    values = evaluate<kKind>(values, function);
+    if (has_affine_part)
+      values = multiply_add(values + function.shift, function.gain, function.offset);
     DECANT_UNROLL
     for (int i = 0; i < Bundle::kSize; ++i) {
       store(values.parts[i], out.row(i));
@@ -59,9 +67,9 @@ HWY_NOINLINE void map_bundles(const Unary& function, ConstRows in, Rows out, int
 class Mapper {
  public:
   explicit Mapper(const Unary& function) : function_(function) {
-    with_constant<static_cast<int>(UnaryKind::last)>(
-        static_cast<int>(function.kind),
-        [&](auto kind) { map_bundles_ = map_bundles<static_cast<UnaryKind>(kind())>; });
+    with_constant<static_cast<int>(UnaryKind::last) + 1>(
+        static_cast<int>(function.kind) + 1,
+        [&](auto kind) { map_bundles_ = map_bundles<static_cast<UnaryKind>(kind() - 1)>; });
   }
 
   // Bundles run along the rows as far as they can, and down the columns that remain.
@@ -143,7 +151,8 @@ void unary(const Unary& function, ConstRows in, Rows out, Extent extent) {
   if (in.stride == extent.columns && out.stride == extent.columns) {
     extent = {1, extent.rows * extent.columns};
   }
-  if (function.kind != UnaryKind::identity) return Mapper(function).map(in, out, extent);
+  if (function.kind != UnaryKind::identity || function.has_affine_part())
+    return Mapper(function).map(in, out, extent);
   if (in.data != out.data) copy(in, out, extent);
 }
 

@@ -57,6 +57,10 @@ HWY_INLINE Bundle clamped(const Bundle& a, float low, float high) {
   return each([=](Vector x) { return at_most(x, splat(high)); }, at_least(a, low));
 }
 
+HWY_INLINE Bundle without_nan(const Bundle& a) {
+  return each([](Vector x) { return hn::IfThenElseZero(x == x, x); }, a);
+}
+
 // a < bound ? below : otherwise
 HWY_INLINE Bundle if_below(const Bundle& a, float bound, const Bundle& below,
                            const Bundle& otherwise) {

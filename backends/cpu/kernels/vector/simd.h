@@ -122,7 +122,7 @@ struct Bounds {
   explicit Bounds(const Unary& activation)
       : low(activation.kind == UnaryKind::clamp ? activation.alpha : -kInfinity),
         high(activation.kind == UnaryKind::clamp ? activation.beta : kInfinity),
-        suffice(activation.kind == UnaryKind::clamp || activation.kind == UnaryKind::identity) {}
+        suffice(activation.kind <= UnaryKind::clamp && !activation.has_affine_part()) {}
 
   Vector apply(Vector value) const { return at_most(at_least(value, splat(low)), splat(high)); }
 
