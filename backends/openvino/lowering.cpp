@@ -4,6 +4,7 @@
 
 #include "decant/ir/ops/elementwise.h"
 #include "decant/ir/ops/io.h"
+#include "decant/ir/ops/shapes.h"
 
 namespace decant::openvino {
 namespace {
