@@ -3,6 +3,7 @@
 #include "decant/ir/ops/elementwise.h"
 #include "decant/ir/ops/io.h"
 #include "decant/passes/optimize.h"
+#include "decant/passes/patterns.h"
 #include "decant/passes/recipes.h"
 
 namespace decant {
@@ -103,6 +104,7 @@ class Folder {
     const bool grows = output_bytes > std::max(input_bytes, limits_.growth);
     if (grows && !expands_weights(node)) return {};
     if (node.op().traits.elementwise && output_bytes >= lazy_bytes) return compute_later(node);
+    if (transpose_order(&node) && output_bytes >= lazy_bytes) return transpose_later(node);
     if (input_bytes > limits_.loaded || !reserve(output_bytes)) return {};
     return compute_now(node);
   }
@@ -120,6 +122,15 @@ class Folder {
       if (stretches && !reserve(bytes_of(input))) return {};
     }
     const std::optional<Constant> recipe = computed_elementwise(node);
+    return recipe ? std::vector{*recipe} : std::vector<Constant>{};
+  }
+
+  std::vector<Constant> transpose_later(const Node& node) const {
+    if (is_absorbed_by_product(node)) return {};
+    if (expand_weights_ || is_object(node.output()->element())) return compute_now(node);
+    // Weights that another node shares would have to be stored twice.
+    if (node.input(0)->uses().size() > 1) return {};
+    const auto recipe = transposed(*node.input(0)->constant(), *transpose_order(&node));
     return recipe ? std::vector{*recipe} : std::vector<Constant>{};
   }
 

@@ -23,10 +23,13 @@ std::vector<Pass> standard_passes(const OptimizeOptions& options) {
   recognizing.push_back(attention_rule());
   return {
       {"remove_dead_nodes", remove_dead_nodes},
+      // Before folding expands the weights for a device.
+      rule_pass("transpose_weights", {stored_transposes_rule()}),
       rule_pass("simplify", simplifying),
       {"merge_duplicates", merge_duplicates},
       // Before scales are folded, which would hide those that belong to a pattern.
       rule_pass("recognize", recognizing),
+      {"sink_transposes", [=](Graph& graph) { return sink_transposes(graph, simplifying); }},
       rule_pass("fold_scales", scale_folding_rules()),
       rule_pass("simplify", simplifying),
       {"merge_duplicates", merge_duplicates},

@@ -38,6 +38,11 @@ std::vector<Rule> activation_rules();
 Rule attention_rule();
 /// Move BatchNorm and constant scales into the weights before them.
 std::vector<Rule> scale_folding_rules();
+/// Moves a Transpose of compressed weights to the constants that they are stored as.
+Rule stored_transposes_rule();
+/// Cancels Transposes against each other across ops that work in any order of axes. The graph must
+/// have been through `simplifying`, which also cleans up after each step.
+bool sink_transposes(Graph& graph, const std::vector<Rule>& simplifying);
 /// Merges nodes that compute the same thing.
 bool merge_duplicates(Graph& graph);
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "decant/ir/ops/elementwise.h"
+#include "decant/ir/ops/matmul.h"
 #include "decant/ir/ops/movement.h"
 
 namespace decant {
@@ -56,6 +57,18 @@ std::optional<Ints> transpose_order(const Node* node) {
   const std::optional<Ints> order = node->input(1)->ints();
   if (!order || order->empty()) return std::nullopt;
   return normalize_axes(*order, std::ssize(*order));
+}
+
+bool swaps_last_axes(std::optional<Ints> order) {
+  if (!order || order->size() < 2) return false;
+  std::iter_swap(order->end() - 2, order->end() - 1);
+  return std::ranges::is_sorted(*order);
+}
+
+bool is_absorbed_by_product(const Node& transpose) {
+  return swaps_last_axes(transpose_order(&transpose)) &&
+         std::ranges::any_of(transpose.output()->uses(),
+                             [](const Use& use) { return use.node->is(ops::MatMul); });
 }
 
 std::optional<Ints> sorted_axes(const Node* node) {

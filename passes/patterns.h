@@ -40,6 +40,9 @@ Scaled strip_scale(Value* value);
 
 /// The constant order of a Transpose node, with no negative axes.
 std::optional<Ints> transpose_order(const Node* node);
+bool swaps_last_axes(std::optional<Ints> order);
+/// Whether a MatMul is going to take a Transpose in as one of its flags.
+bool is_absorbed_by_product(const Node& transpose);
 /// The constant axes in `node`'s second input, sorted and not negative.
 std::optional<Ints> sorted_axes(const Node* node);
 

@@ -1,10 +1,12 @@
 #include "decant/passes/recipes.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "decant/ir/convert.h"
 #include "decant/ir/ops/elementwise.h"
 #include "decant/ir/strided.h"
+#include "decant/passes/reorder.h"
 
 namespace decant {
 namespace {
@@ -174,7 +176,82 @@ class ElementwiseSource final : public Recipe {
   std::vector<Constant> inputs_;
 };
 
+class TransposedSource final : public Recipe {
+ public:
+  TransposedSource(const Constant& weights, Ints order)
+      : Recipe({weights}),
+        weights_(weights),
+        order_(std::move(order)),
+        dims_(compose_orders(weights.dims(), order_)),
+        own_strides_(strides_of(weights.dims())) {}
+
+  const Ints& dims() const { return dims_; }
+
+  void read(uint64_t offset, std::span<std::byte> out) const override {
+    const int bits = bit_width(weights_.type());
+    const int64_t first = offset * 8 / bits;
+    const int64_t count = std::min<int64_t>(out.size() * 8 / bits, weights_.size() - first);
+    const Tensor elements(weights_.type(), {count});
+    for (int64_t done = 0; done < count;) {
+      const Tensor box = load_box(first + done, count - done);
+      copy_elements(box, 0, elements, done, box.size());
+      done += box.size();
+    }
+    Constant(elements).read(0, out);
+  }
+
+ private:
+  /// As many of the result's elements from `first` on as make a box, and at most `limit`.
+  Tensor load_box(int64_t first, int64_t limit) const {
+    const Ints strides = strides_of(dims_);
+    Ints extents(dims_.size(), 1);
+    int64_t start = 0;
+    for (size_t axis = 0; axis < dims_.size(); ++axis) {
+      const int64_t index = first / strides[axis] % dims_[axis];
+      start += index * own_strides_[order_[axis]];
+      if (first % strides[axis] != 0 || limit < strides[axis]) continue;
+      extents[order_[axis]] = std::min(dims_[axis] - index, limit / strides[axis]);
+    }
+    const Tensor box(weights_.type(), extents);
+    fill(box, 0, start, extents);
+    return transposed(box, order_);
+  }
+
+  /// Copies a box of the weights. It is read together with its gaps once those are short.
+  void fill(const Tensor& box, int64_t position, int64_t start, Ints extents) const {
+    constexpr int64_t longest_read = 64 * 1024;
+    constexpr int64_t longest_gap = 1024;
+    int64_t span = 1;
+    for (size_t axis = 0; axis < extents.size(); ++axis) {
+      span += (extents[axis] - 1) * own_strides_[axis];
+    }
+    const int64_t count = element_count(extents);
+    const auto outer = std::ranges::find_if(extents, [](int64_t extent) { return extent > 1; });
+    if (span == 1 || (span <= longest_read && span - count <= longest_gap * *outer)) {
+      const Tensor part = gather_strided(weights_.load(start, span), extents, own_strides_);
+      copy_elements(part, 0, box, position, count);
+      return;
+    }
+    const int64_t whole = std::exchange(*outer, *outer / 2);
+    const int64_t skipped = *outer * own_strides_[outer - extents.begin()];
+    fill(box, position, start, extents);
+    position += element_count(extents);
+    *outer = whole - *outer;
+    fill(box, position, start + skipped, extents);
+  }
+
+  Constant weights_;
+  Ints order_;
+  Ints dims_;
+  Ints own_strides_;
+};
+
 }  // namespace
+
+std::optional<Constant> transposed(const Constant& weights, const Ints& order) {
+  const auto recipe = std::make_shared<TransposedSource>(weights, order);
+  return unless_too_deep(weights.type(), recipe->dims(), recipe);
+}
 
 Constant dequantized(Dequantization steps) {
   const Ints dims = steps.stored.dims();

@@ -34,6 +34,9 @@ std::optional<Constant> computed_dequantization(const Node& node);
 /// An f32 constant with element i multiplied by `factors[i / run % factors.size()]`.
 std::optional<Constant> scaled(const Constant& weights, std::vector<float> factors, int64_t run);
 
+/// A numeric constant with its axes in another order.
+std::optional<Constant> transposed(const Constant& weights, const Ints& order);
+
 /// The output of an elementwise node whose inputs are all constant. Inputs that are smaller than
 /// the output are kept in memory.
 std::optional<Constant> computed_elementwise(const Node& node);

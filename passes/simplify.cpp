@@ -7,6 +7,7 @@
 #include "decant/ir/ops/shapes.h"
 #include "decant/passes/optimize.h"
 #include "decant/passes/patterns.h"
+#include "decant/passes/reorder.h"
 
 namespace decant {
 namespace {
@@ -89,22 +90,13 @@ Value* merge_reshapes(Builder& builder, Node& node) {
 }
 
 Value* merge_transposes(Builder& builder, Node& node) {
-  std::optional<Ints> order = transpose_order(&node);
+  const std::optional<Ints> order = transpose_order(&node);
   if (!order) return nullptr;
   if (std::ranges::is_sorted(*order)) return node.input(0);
   const Node* inner = node.input(0)->producer();
   const std::optional<Ints> inner_order = transpose_order(inner);
   if (!inner_order) return nullptr;
-  for (int64_t& axis : *order) {
-    axis = (*inner_order)[axis];
-  }
-  return builder.transpose(inner->input(0), *order);
-}
-
-bool swaps_last_axes(std::optional<Ints> order) {
-  if (!order || order->size() < 2) return false;
-  std::iter_swap(order->end() - 2, order->end() - 1);
-  return std::ranges::is_sorted(*order);
+  return builder.transpose(inner->input(0), compose_orders(*inner_order, *order));
 }
 
 Value* absorb_transposes(Builder& builder, Node& node) {
