@@ -72,9 +72,7 @@ bool must_stay_a_division(const Node& node) {
     return user->is(ops::Round) || user->is(ops::Floor) || user->is(ops::Ceiling);
   };
   if (!node.is(ops::Divide) || !is_float(node.output()->element())) return false;
-  // A scalar quotient is often a quantizer's scale, and costs nothing to keep exact.
-  return node.output()->shape() == Shape() ||
-         std::ranges::any_of(node.output()->uses(), rounds, &Use::node);
+  return std::ranges::any_of(node.output()->uses(), rounds, &Use::node);
 }
 
 void write_mark(Element owner, const std::string& name, const std::string& value = {}) {

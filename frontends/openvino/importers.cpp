@@ -14,9 +14,9 @@ using Index = std::multimap<std::string, Importer>;
 
 Index gather_families() {
   Index index;
-  for (const auto family :
-       {arithmetic_importers, body_importers, indexing_importers, movement_importers,
-        revision_importers, sequence_importers, vision_importers}) {
+  for (const auto family : {arithmetic_importers, body_importers, detection_importers,
+                            indexing_importers, movement_importers, proposal_importers,
+                            revision_importers, sequence_importers, vision_importers}) {
     for (const Importer& row : family()) {
       index.emplace(lower_case(row.type), row);
     }

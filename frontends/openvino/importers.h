@@ -27,8 +27,10 @@ ImportFunction same_as(const OpDef& op, Attributes defaults = {});
 
 Importers arithmetic_importers();
 Importers body_importers();
+Importers detection_importers();
 Importers indexing_importers();
 Importers movement_importers();
+Importers proposal_importers();
 Importers revision_importers();
 Importers sequence_importers();
 Importers vision_importers();

@@ -23,9 +23,9 @@ void read_model_metadata(pugi::xml_node map, const std::string& prefix, Metadata
 }
 
 /// A port's names, led by `own` if that is among them or there are none. Otherwise the first is
-/// the one that OpenVINO shows: the first in alphabetical order.
-Strings ordered_names(Strings names, const std::string& own) {
-  if (names.empty()) return {own};
+/// the one that OpenVINO shows: the first in alphabetical order. In v10, `own` is always a name.
+Strings ordered_names(Strings names, const std::string& own, bool is_v10) {
+  if (names.empty() || (is_v10 && std::ranges::count(names, own) == 0)) names.push_back(own);
   std::ranges::sort(names, {},
                     [&](const std::string& name) { return std::pair(name != own, name); });
   return names;
@@ -41,29 +41,36 @@ void describe_port(Node& port, const Strings& names, pugi::xml_node element) {
   port.metadata = read_marks(element);
 }
 
-Exprs declare_parameters(Region& region, const GraphReader& reader, const ReadOptions& options) {
+/// A v10 model that computes in f16 takes and gives f32.
+ElementType port_type(ElementType inner, bool is_v10) {
+  return is_v10 && inner == ElementType::f16 ? ElementType::f32 : inner;
+}
+
+Exprs declare_parameters(Region& region, const GraphReader& reader, const ReadOptions& options,
+                         bool is_v10) {
   const std::vector<const Topology::Entry*> layers = reader.parameters();
   const auto port_of = [](const Topology::Entry* layer) {
     return layer->element.child("output").child("port");
   };
   const auto names_of = [&](const Topology::Entry* layer) {
     return ordered_names(parse_names(port_of(layer).attribute("names").value()),
-                         layer->element.attribute("name").value());
+                         layer->element.attribute("name").value(), is_v10);
   };
   std::vector<InputDeclaration> declared;
   for (const Topology::Entry* layer : layers) {
-    declared.push_back({names_of(layer)[0], GraphReader::declared_type(*layer)});
+    const ValueType inner = GraphReader::declared_type(*layer);
+    declared.push_back({names_of(layer)[0], {port_type(inner.element, is_v10), inner.shape}});
   }
   Exprs inputs;
   for (Value* input : declare_inputs(region.graph(), declared, options)) {
     const Topology::Entry* layer = layers[inputs.size()];
     describe_port(*input->producer(), names_of(layer), port_of(layer));
-    inputs.emplace_back(region, input);
+    inputs.push_back(cast({region, input}, GraphReader::declared_type(*layer).element));
   }
   return inputs;
 }
 
-Strings output_names(const Topology& topology, const Topology::Entry& result) {
+Strings output_names(const Topology& topology, const Topology::Entry& result, bool is_v10) {
   const auto [layer, output] = result.inputs[0];
   const pugi::xml_node producer = topology.layers[layer].element;
   const pugi::xml_node ports = producer.child("output");
@@ -72,7 +79,7 @@ Strings output_names(const Topology& topology, const Topology::Entry& result) {
 
   const Strings on_tensor = parse_names(nth_port(ports, output).attribute("names").value());
   const Strings on_result = parse_names(result.element.attribute("output_names").value());
-  return ordered_names(on_result.empty() ? on_tensor : on_result, layer_name);
+  return ordered_names(on_result.empty() ? on_tensor : on_result, layer_name, is_v10);
 }
 
 pugi::xml_node parse_net(pugi::xml_document& document, const std::string& path) {
@@ -108,12 +115,14 @@ Graph read_model(const std::string& xml_path, const ReadOptions& options) {
 
   Weights weights(bin_path);
   const GraphReader reader(net, weights);
-  const Exprs values = reader.import(region, declare_parameters(region, reader, options));
+  const bool is_v10 = integer_attribute(net, "version") == 10;
+  const Exprs values = reader.import(region, declare_parameters(region, reader, options, is_v10));
   require(!values.empty(), "the model has no Result layer");
   auto value = values.begin();
   for (const Topology::Entry* layer : reader.results()) {
-    describe_port(*graph.add_result("", (value++)->value()),
-                  output_names(reader.topology(), *layer),
+    const Expr inner = *value++;
+    describe_port(*graph.add_result("", cast(inner, port_type(inner.type(), is_v10)).value()),
+                  output_names(reader.topology(), *layer, is_v10),
                   layer->element.child("input").child("port"));
   }
   return std::move(graph);

@@ -93,4 +93,17 @@ Exprs repeat(Region& region, Expr count, const Exprs& initial, const Step& step)
   });
 }
 
+// IR can collect only parts of one shape, so the joined parts are carried.
+Exprs join_parts(Expr count, const std::function<Exprs(Expr index)>& part) {
+  Exprs first = part(count.region().integer(0));
+  if (count->scalar() == 1) return first;
+  return repeat(count.region(), count - 1, first, [&](Expr iteration, Exprs joined) {
+    const Exprs next = part(iteration + 1);
+    for (size_t i = 0; i < joined.size(); ++i) {
+      joined[i] = concatenate({joined[i], next[i]}, 0);
+    }
+    return joined;
+  });
+}
+
 }  // namespace decant

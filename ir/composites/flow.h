@@ -21,6 +21,10 @@ using Step = std::function<Exprs(Expr iteration, const Exprs& carried)>;
 /// along a new first axis.
 Exprs repeat(Region& region, Expr count, const Exprs& initial, const Step& step);
 
+/// Calls `part` for each index below `count`, which is at least 1, and joins what it gives along
+/// the first axes. The parts may differ in length.
+Exprs join_parts(Expr count, const std::function<Exprs(Expr index)>& part);
+
 /// Whether a loop collects values along a new first axis, or along the first that they have.
 enum class Collection { stack, concatenate };
 

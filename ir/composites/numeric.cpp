@@ -1,5 +1,6 @@
 #include "decant/ir/composites/numeric.h"
 
+#include <cfloat>
 #include <cmath>
 
 #include "decant/ir/error.h"
@@ -14,7 +15,10 @@ ValueRange range_of(ElementType type) {
     const double count = std::ldexp(1.0, bits);
     return is_signed(type) ? ValueRange{-count / 2, count / 2 - 1} : ValueRange{0, count - 1};
   }
-  require(is_float(type) && bits <= 8, "expected an integer or a small float type, found {}", type);
+  if (type == ElementType::f32) return {-FLT_MAX, FLT_MAX};
+  if (type == ElementType::bf16) return {-0x1.FEp127, 0x1.FEp127};
+  if (type == ElementType::f16) return {-0x1.FFCp15, 0x1.FFCp15};
+  require(is_float(type) && bits <= 8, "expected a number of at most 32 bits, found {}", type);
   double highest = 0;
   for (int code = 0; code < 1 << bits; ++code) {
     const double value = decode_small_float(type, code);

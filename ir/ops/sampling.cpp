@@ -2,61 +2,18 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "decant/ir/convert.h"
 #include "decant/ir/error.h"
 #include "decant/ir/ops/interpolate.h"
 #include "decant/ir/ops/matmul.h"
+#include "decant/ir/ops/taps.h"
 #include "decant/ir/ops/window.h"
 
 namespace decant {
 namespace {
 
 using enum ElementType;
-
-/// A sample is the weighted sum of some pixels of one channel.
-struct Tap {
-  int64_t offset;
-  double weight;
-};
-using Taps = std::vector<Tap>;
-
-/// The taps over some axes, extended by those along one more axis of this size.
-Taps combine(const Taps& outer, const Taps& inner, int64_t size) {
-  Taps taps;
-  for (const Tap& a : outer) {
-    for (const Tap& b : inner) {
-      taps.push_back({a.offset * size + b.offset, a.weight * b.weight});
-    }
-  }
-  return taps;
-}
-
-double sample(const double* channel, const Taps& taps) {
-  double total = 0;
-  for (const Tap& tap : taps) {
-    total += tap.weight * channel[tap.offset];
-  }
-  return total;
-}
-
-/// Linear interpolation along one axis, with zeros beyond it.
-Taps linear_taps(double position, int64_t size) {
-  Taps taps;
-  for (const double pixel : {std::floor(position), std::floor(position) + 1}) {
-    if (pixel >= 0 && pixel < size)
-      taps.push_back({static_cast<int64_t>(pixel), 1 - std::abs(position - pixel)});
-  }
-  return taps;
-}
-
-/// An input's sizes, which must be `rank` many.
-Dims dims_of(const Inference& in, size_t input, int64_t rank) {
-  if (!in.shape(input).has_rank()) return Shape::unknown_of_rank(rank).dims();
-  require(in.shape(input).rank() == rank, "input {} must have {} axes", input, rank);
-  return in.shape(input).dims();
-}
 
 ValueTypes infer_grid_sample(const Inference& in, int64_t rank) {
   in.common_float(1, 2);
@@ -152,121 +109,6 @@ OpDef grid_sample(std::string_view name, int opset, ValueTypes (*infer)(const In
           .evaluate = evaluate_grid_sample};
 }
 
-ValueTypes infer_roi_align(const Inference& in) {
-  const Dims boxes = dims_of(in, 1, 2);
-  in.require_integer(2);
-  require(may_equal(boxes[1], 4) && may_equal(boxes[0], dims_of(in, 2, 1)[0]),
-          "expected four coordinates and one batch index per box");
-  require(in.attrs[attr::pooled_h] > 0 && in.attrs[attr::pooled_w] > 0 &&
-              in.attrs[attr::sampling_ratio] >= 0,
-          "the pooled sizes must be positive, and the sampling ratio not negative");
-  return {{in.common_float(0, 2),
-           {boxes[0], dims_of(in, 0, 4)[1], in.attrs[attr::pooled_h], in.attrs[attr::pooled_w]}}};
-}
-
-/// Along one axis of a box: for each bin, the taps of each of its samples. Places are f32, as in
-/// every other runtime, because the number of samples jumps with them.
-std::vector<std::vector<Taps>> bin_samples(const Attributes& attrs, float begin, float end,
-                                           int64_t bins, int64_t size) {
-  const RoiAlignment alignment = attrs[attr::aligned_mode];
-  const auto place = [&](float corner) {
-    if (alignment == RoiAlignment::half_pixel) corner += 0.5F;
-    return corner * static_cast<float>(attrs[attr::spatial_scale]) -
-           (alignment == RoiAlignment::asymmetric ? 0 : 0.5F);
-  };
-  float extent = place(end) - place(begin);
-  if (alignment == RoiAlignment::asymmetric) extent = std::max(extent, 1.0F);
-  const float width = extent / bins;
-  const double count =
-      attrs[attr::sampling_ratio] > 0 ? attrs[attr::sampling_ratio] : std::ceil(width);
-  constexpr int max_samples = 1 << 16;
-  require(count < max_samples, "a box from {} to {} is too large", begin, end);
-
-  std::vector<std::vector<Taps>> samples(bins);
-  for (int64_t bin = 0; bin < bins; ++bin) {
-    for (int step = 0; step < count; ++step) {
-      const double position = place(begin) + (bin + (step + 0.5) / count) * width;
-      const bool is_near = position >= -1 && position <= size;
-      samples[bin].push_back(
-          is_near ? linear_taps(std::min(std::max(position, 0.0), size - 1.0), size) : Taps{});
-    }
-  }
-  return samples;
-}
-
-using Pool = double (*)(const double* channel, const std::vector<Taps>& samples);
-
-double mean_sample(const double* channel, const std::vector<Taps>& samples) {
-  double total = 0;
-  for (const Taps& taps : samples) {
-    total += sample(channel, taps);
-  }
-  return total / samples.size();
-}
-
-/// As in OpenVINO, never below zero.
-double largest_sample(const double* channel, const std::vector<Taps>& samples) {
-  double largest = 0;
-  for (const Taps& taps : samples) {
-    largest = std::max(largest, sample(channel, taps));
-  }
-  return largest;
-}
-
-double largest_term(const double* channel, const std::vector<Taps>& samples) {
-  double largest = -std::numeric_limits<double>::infinity();
-  for (const Taps& taps : samples) {
-    if (taps.size() < 4) largest = std::max(largest, 0.0);
-    for (const Tap& tap : taps) {
-      largest = std::max(largest, tap.weight * channel[tap.offset]);
-    }
-  }
-  return largest;
-}
-
-void pool_boxes(const Evaluation& run, Pool pool) {
-  const Tensor data = run.reals(0);
-  const std::vector<float> corners = to_vector<float>(run.inputs[1]);
-  const Ints images = run.ints(2);
-  const Tensor output = Tensor::zeros(f64, run.outputs[0].dims());
-  const int64_t channels = data.dim(1);
-  const int64_t pixels = data.dim(2) * data.dim(3);
-  const int64_t bins = output.dim(2) * output.dim(3);
-
-  for (int64_t box = 0; box < std::ssize(images); ++box) {
-    require(images[box] >= 0 && images[box] < data.dim(0),
-            "box {} is in image {}, but there are {}", box, images[box], data.dim(0));
-    const float* corner = &corners[4 * box];
-    const auto rows = bin_samples(run.attrs, corner[1], corner[3], output.dim(2), data.dim(2));
-    const auto columns = bin_samples(run.attrs, corner[0], corner[2], output.dim(3), data.dim(3));
-    for (int64_t bin = 0; bin < bins; ++bin) {
-      std::vector<Taps> samples;
-      for (const Taps& row : rows[bin / columns.size()]) {
-        for (const Taps& column : columns[bin % columns.size()]) {
-          samples.push_back(combine(row, column, data.dim(3)));
-        }
-      }
-      for (int64_t channel = 0; channel < channels && !samples.empty(); ++channel) {
-        output.data<double>()[(box * channels + channel) * bins + bin] =
-            pool(data.data<double>() + (images[box] * channels + channel) * pixels, samples);
-      }
-    }
-  }
-  run.store(output);
-}
-
-OpDef roi_align(std::string_view name, int opset, void (*evaluate)(const Evaluation&)) {
-  return {.name = name,
-          .opset = opset,
-          .inputs = {3},
-          .backend_attrs = {attr::pooled_h, attr::pooled_w, attr::sampling_ratio,
-                            attr::spatial_scale, attr::roi_pooling,
-                            AttrSpec(attr::aligned_mode, RoiAlignment::asymmetric).since(9)},
-          .traits = {.first_exact_input = 1},
-          .infer = infer_roi_align,
-          .evaluate = evaluate};
-}
-
 ValueTypes infer_deformable_convolution(const Inference& in) {
   const Dims data = dims_of(in, 0, 4);
   const Dims weights = dims_of(in, 2, 4);
@@ -354,13 +196,6 @@ const OpDef& GridSampleND =
       if (!in.shape(1).has_rank()) return {in[0].with_shape(Shape::unranked())};
       return infer_grid_sample(in, in.shape(1).rank());
     }));
-
-const OpDef& ROIAlign = define(roi_align("ROIAlign", 3, [](const Evaluation& run) {
-  pool_boxes(run, run.attrs[attr::roi_pooling] == RoiPooling::avg ? mean_sample : largest_sample);
-}));
-
-const OpDef& ROIAlignLargestTerm = define(roi_align(
-    "ROIAlignLargestTerm", 0, [](const Evaluation& run) { pool_boxes(run, largest_term); }));
 
 const OpDef& DeformableConvolution = define({
     .name = "DeformableConvolution",

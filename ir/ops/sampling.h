@@ -8,22 +8,11 @@ namespace decant {
 
 enum class SampleMode { bilinear, bicubic, nearest };
 enum class SamplePadding { zeros, border, reflection };
-enum class RoiPooling { avg, max };
-/// A box's corner c lies at c * scale, at c * scale - 0.5, or at (c + 0.5) * scale - 0.5.
-enum class RoiAlignment { asymmetric, half_pixel_for_nn, half_pixel };
 
 namespace attr {
 inline constexpr Attr<bool> align_corners{"align_corners"};
 inline constexpr Attr<SampleMode> sample_mode{"mode", "bilinear bicubic nearest"};
 inline constexpr Attr<SamplePadding> padding_mode{"padding_mode", "zeros border reflection"};
-
-inline constexpr Attr<int64_t> pooled_h{"pooled_h"};
-inline constexpr Attr<int64_t> pooled_w{"pooled_w"};
-inline constexpr Attr<int64_t> sampling_ratio{"sampling_ratio"};
-inline constexpr Attr<double> spatial_scale{"spatial_scale"};
-inline constexpr Attr<RoiPooling> roi_pooling{"mode", "avg max"};
-inline constexpr Attr<RoiAlignment> aligned_mode{"aligned_mode",
-                                                 "asymmetric half_pixel_for_nn half_pixel"};
 
 inline constexpr Attr<int64_t> group{"group"};
 inline constexpr Attr<int64_t> deformable_group{"deformable_group"};
@@ -35,13 +24,6 @@ namespace ops {
 extern const OpDef& GridSample;
 /// Our own: GridSample with any number of spatial axes.
 extern const OpDef& GridSampleND;
-
-/// (data [N, C, H, W], boxes [R, 4] as x1 y1 x2 y2, batch indices [R]) -> [R, C, pooled_h,
-/// pooled_w]
-extern const OpDef& ROIAlign;
-/// Our own: ONNX's RoiAlign in `max` mode, which takes the largest of the four weighted pixels
-/// around each sample, where ROIAlign takes their sum.
-extern const OpDef& ROIAlignLargestTerm;
 
 /// (data [N, C, H, W], offsets [N, deformable_group * taps * 2, h, w] as (y, x), weights
 /// [O, C / group, kernel...], mask [N, deformable_group * taps, h, w]?). Beyond the image lie

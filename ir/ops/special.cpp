@@ -128,6 +128,17 @@ void evaluate_determinant(const Evaluation& run) {
   run.store(determinants);
 }
 
+void evaluate_inverse(const Evaluation& run) {
+  const Tensor matrices = run.reals(0).clone();
+  const int64_t size = matrices.dim(-1);
+  for (int64_t first = 0; first < matrices.size(); first += size * size) {
+    Eigen::Map<Eigen::MatrixXd> matrix(matrices.data<double>() + first, size, size);
+    matrix = matrix.inverse().eval();
+    if (run.attrs[attr::adjoint]) matrix.transposeInPlace();
+  }
+  run.store(matrices);
+}
+
 }  // namespace
 
 namespace ops {
@@ -148,6 +159,17 @@ const OpDef& BitCast = define({
     .backend_attrs = {attr::destination_type},
     .infer = infer_bit_cast,
     .evaluate = evaluate_bit_cast,
+});
+
+const OpDef& Inverse = define({
+    .name = "Inverse",
+    .opset = 14,
+    .backend_attrs = {{attr::adjoint, false}},
+    .infer =
+        [](const Inference& in) {
+          return ValueTypes{infer_determinant(in)[0].with_shape(in.shape(0))};
+        },
+    .evaluate = evaluate_inverse,
 });
 
 const OpDef& Determinant = define({

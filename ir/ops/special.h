@@ -7,6 +7,7 @@
 namespace decant {
 
 namespace attr {
+inline constexpr Attr<bool> adjoint{"adjoint"};
 inline constexpr Attr<bool> sorted{"sorted"};
 inline constexpr Attr<ElementType> count_element_type{"count_element_type"};
 }  // namespace attr
@@ -18,6 +19,8 @@ namespace ops {
 extern const OpDef& Unique;
 /// Our own: the same bits as `destination_type`, which must be as wide.
 extern const OpDef& BitCast;
+/// The inverse of each matrix in the last two axes; with `adjoint`, of its transpose.
+extern const OpDef& Inverse;
 /// Our own: the determinant of each matrix in the last two axes.
 extern const OpDef& Determinant;
 }  // namespace ops

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <complex>
 #include <queue>
 
 #include "decant/ir/convert.h"
@@ -12,13 +13,17 @@
 namespace decant {
 namespace {
 
+constexpr Attr<bool> clockwise{"clockwise"};
+
 // The arithmetic is f32, as in other runtimes: thresholds are met exactly or not at all.
 struct Box {
-  Box(const float* numbers, BoxEncoding encoding) {
+  static constexpr int length = 4;
+
+  Box(const float* numbers, const Attributes& attrs) {
+    const bool by_corners = attrs[attr::box_encoding] == BoxEncoding::corner;
     for (size_t axis = 0; axis < 2; ++axis) {
       const float first = numbers[axis];
       const float second = numbers[axis + 2];
-      const bool by_corners = encoding == BoxEncoding::corner;
       low[axis] = by_corners ? std::min(first, second) : first - second / 2;
       high[axis] = by_corners ? std::max(first, second) : first + second / 2;
     }
@@ -38,6 +43,58 @@ float intersection_over_union(const Box& a, const Box& b) {
         std::max(std::min(a.high[axis], b.high[axis]) - std::max(a.low[axis], b.low[axis]), 0.0F);
   }
   return shared / (a.area() + b.area() - shared);
+}
+
+using Point = std::complex<double>;
+/// Convex, with the corners in the order of increasing angle.
+using Polygon = std::vector<Point>;
+
+double cross(Point a, Point b) { return (std::conj(a) * b).imag(); }
+
+double area(const Polygon& polygon) {
+  double doubled = 0;
+  for (size_t i = 0; i < polygon.size(); ++i) {
+    doubled += cross(polygon[i], polygon[(i + 1) % polygon.size()]);
+  }
+  return doubled / 2;
+}
+
+/// The part of the polygon to the left of the line from one point to another.
+Polygon left_of(const Polygon& polygon, Point from, Point to) {
+  Polygon part;
+  for (size_t i = 0; i < polygon.size(); ++i) {
+    const Point here = polygon[i];
+    const Point next = polygon[(i + 1) % polygon.size()];
+    const double side = cross(to - from, here - from);
+    const double next_side = cross(to - from, next - from);
+    if (side >= 0) part.push_back(here);
+    if (side * next_side < 0) part.push_back(here + (next - here) * (side / (side - next_side)));
+  }
+  return part;
+}
+
+struct RotatedBox {
+  static constexpr int length = 5;
+
+  RotatedBox(const float* numbers, const Attributes& attrs) {
+    const Point centre(numbers[0], numbers[1]);
+    const Point half(numbers[2] / 2, numbers[3] / 2);
+    const Point turn = std::polar<double>(1, attrs[clockwise] ? numbers[4] : -numbers[4]);
+    for (const Point corner : {half, -std::conj(half), -half, std::conj(half)}) {
+      corners.push_back(centre + corner * turn);
+    }
+  }
+
+  Polygon corners;
+};
+
+float intersection_over_union(const RotatedBox& a, const RotatedBox& b) {
+  if (area(a.corners) <= 0 || area(b.corners) <= 0) return 0;
+  Polygon shared = a.corners;
+  for (size_t i = 0; i < b.corners.size(); ++i) {
+    shared = left_of(shared, b.corners[i], b.corners[(i + 1) % b.corners.size()]);
+  }
+  return area(shared) / (area(a.corners) + area(b.corners) - area(shared));
 }
 
 struct Candidate {
@@ -70,8 +127,9 @@ struct Rules {
   float sigma;
 };
 
-std::vector<Candidate> select(std::priority_queue<Candidate> waiting, const std::vector<Box>& boxes,
-                              const Rules& rules) {
+template <class Kind>
+std::vector<Candidate> select(std::priority_queue<Candidate> waiting,
+                              const std::vector<Kind>& boxes, const Rules& rules) {
   std::vector<Candidate> kept;
   while (!waiting.empty() && std::ssize(kept) < rules.limit) {
     Candidate next = waiting.top();
@@ -94,22 +152,23 @@ std::vector<Candidate> select(std::priority_queue<Candidate> waiting, const std:
   return kept;
 }
 
+template <class Kind>
 ValueTypes infer_suppression(const Inference& in) {
   in.common_float(0, 2);
   if (in.shape(0).has_rank() && in.shape(1).has_rank()) {
     const Shape& boxes = in.shape(0);
     const Shape& scores = in.shape(1);
     require(boxes.rank() == 3 && scores.rank() == 3 && may_equal(boxes[0], scores[0]) &&
-                may_equal(boxes[1], scores[2]) && may_equal(boxes[2], 4),
-            "expected boxes [N, B, 4] and scores [N, classes, B]");
+                may_equal(boxes[1], scores[2]) && may_equal(boxes[2], Kind::length),
+            "expected boxes [N, B, {}] and scores [N, classes, B]", Kind::length);
   }
   const Shape rows{Dim::unknown(), 3};
   const ElementType index = in.attrs[attr::output_type];
   return {{index, rows}, {ElementType::f32, rows}, {index, {1}}};
 }
 
-void evaluate_suppression(const Evaluation& run) {
-  const Rules rules(run);
+template <class Kind>
+void suppress(const Evaluation& run, const Rules& rules) {
   const std::vector<float> numbers = to_vector<float>(run.inputs[0]);
   const std::vector<float> scores = to_vector<float>(run.inputs[1]);
   const Ints& dims = run.inputs[1].dims();
@@ -117,10 +176,10 @@ void evaluate_suppression(const Evaluation& run) {
   std::vector<Candidate> selected;
   auto score = scores.begin();
   for (int64_t image = 0; image < dims[0]; ++image) {
-    std::vector<Box> boxes;
+    std::vector<Kind> boxes;
     boxes.reserve(dims[2]);
     for (int64_t box = 0; box < dims[2]; ++box) {
-      boxes.emplace_back(&numbers[(image * dims[2] + box) * 4], run.attrs[attr::box_encoding]);
+      boxes.emplace_back(&numbers[(image * dims[2] + box) * Kind::length], run.attrs);
     }
     for (int64_t label = 0; label < dims[1]; ++label) {
       std::priority_queue<Candidate> waiting;
@@ -157,8 +216,25 @@ const OpDef& ops::NonMaxSuppression = define({
                       {attr::sort_result_descending, true},
                       {attr::output_type, ElementType::i64}},
     .traits = {.first_exact_input = 2},
-    .infer = infer_suppression,
-    .evaluate = evaluate_suppression,
+    .infer = infer_suppression<Box>,
+    .evaluate = [](const Evaluation& run) { suppress<Box>(run, Rules(run)); },
+});
+
+const OpDef& ops::NMSRotated = define({
+    .name = "NMSRotated",
+    .opset = 13,
+    .inputs = {5},
+    .backend_attrs = {{attr::sort_result_descending, true},
+                      {attr::output_type, ElementType::i64},
+                      {clockwise, true}},
+    .traits = {.first_exact_input = 2},
+    .infer = infer_suppression<RotatedBox>,
+    .evaluate =
+        [](const Evaluation& run) {
+          Rules rules(run);
+          rules.overlap = std::nextafter(rules.overlap, INFINITY);
+          suppress<RotatedBox>(run, rules);
+        },
 });
 
 }  // namespace decant

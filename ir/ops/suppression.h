@@ -19,6 +19,9 @@ namespace ops {
 /// and its overlap with each better box is below the other. With a sigma, overlaps lower a box's
 /// score instead.
 extern const OpDef& NonMaxSuppression;
+/// The same without a sigma, for boxes [N, B, 5] as centre x, centre y, width, height and angle. A
+/// box whose overlap equals the threshold is kept.
+extern const OpDef& NMSRotated;
 }  // namespace ops
 
 }  // namespace decant

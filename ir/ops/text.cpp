@@ -20,6 +20,46 @@ void require_strings(const Inference& in) {
   require(in.common_element() == string, "expected strings, found {}", in[0].element);
 }
 
+ValueTypes infer_unpack(const Inference& in) {
+  require_strings(in);
+  return {{i32, in.shape(0)}, {i32, in.shape(0)}, {u8, {Dim::unknown()}}};
+}
+
+void evaluate_unpack(const Evaluation& run) {
+  std::vector<uint8_t> bytes;
+  Ints begins;
+  Ints ends;
+  for (const std::string& text : strings_of(run.inputs[0])) {
+    begins.push_back(std::ssize(bytes));
+    bytes.insert(bytes.end(), text.begin(), text.end());
+    ends.push_back(std::ssize(bytes));
+  }
+  require(bytes.size() <= INT32_MAX, "the strings have more than 2 GiB");
+  run.store(Tensor::of(run.inputs[0].dims(), begins), 0);
+  run.store(Tensor::of(run.inputs[0].dims(), ends), 1);
+  run.store(Tensor::of({std::ssize(bytes)}, bytes), 2);
+}
+
+ValueTypes infer_pack(const Inference& in) {
+  in.require_integer(0);
+  in.common_element(0, 2);
+  require(in[2].element == u8, "expected bytes, found {}", in[2].element);
+  return {{string, in.shape(0)}};
+}
+
+void evaluate_pack(const Evaluation& run) {
+  const Ints begins = run.ints(0);
+  const Ints ends = run.ints(1);
+  const Tensor& bytes = run.inputs[2];
+  require(begins.size() == ends.size(), "the begins and the ends differ in number");
+  for (size_t i = 0; i < begins.size(); ++i) {
+    require(begins[i] >= 0 && begins[i] <= ends[i] && ends[i] <= bytes.size(),
+            "string {} runs from {} to {}, but there are {} bytes", i, begins[i], ends[i],
+            bytes.size());
+    strings_of(run.outputs[0])[i].assign(bytes.data<char>() + begins[i], ends[i] - begins[i]);
+  }
+}
+
 ValueTypes infer_string_concat(const Inference& in) {
   require_strings(in);
   return {{string, broadcast(in.shape(0), in.shape(1))}};
@@ -131,6 +171,21 @@ void evaluate_convert_text(const Evaluation& run) {
 }  // namespace
 
 namespace ops {
+
+const OpDef& StringTensorUnpack = define({
+    .name = "StringTensorUnpack",
+    .opset = 15,
+    .infer = infer_unpack,
+    .evaluate = evaluate_unpack,
+});
+
+const OpDef& StringTensorPack = define({
+    .name = "StringTensorPack",
+    .opset = 15,
+    .inputs = {3},
+    .infer = infer_pack,
+    .evaluate = evaluate_pack,
+});
 
 const OpDef& StringConcat = define({
     .name = "StringConcat",

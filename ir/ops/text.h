@@ -1,6 +1,6 @@
 #pragma once
 
-// Our own ops on tensors of UTF-8 strings.
+// Ops on tensors of UTF-8 strings. All but the first two are our own.
 
 #include "decant/ir/op.h"
 
@@ -13,6 +13,8 @@ inline constexpr Attr<bool> upper{"upper"};
 }  // namespace attr
 
 namespace ops {
+/// -> (where each string begins, where it ends, the bytes of all), and back.
+extern const OpDef &StringTensorUnpack, &StringTensorPack;
 /// (front, back), which broadcast.
 extern const OpDef& StringConcat;
 /// -> (the parts along a new last axis, padded with empty strings; how many each string has).

@@ -54,6 +54,18 @@ const OpDef& rounding(std::string_view name, Function) {
   });
 }
 
+/// By Newton's method on erfc, which keeps its precision near 1.
+double inverse_erf(double y) {
+  const double tail = 1 - std::abs(y);
+  if (!(tail > 0)) return tail == 0 ? y * INFINITY : NAN;
+  double x = std::sqrt(-std::log1p(-y * y));
+  for (int step = 0; step < 8; ++step) {
+    const double excess = tail < 0.5 ? std::erfc(x) - tail : std::abs(y) - std::erf(x);
+    x += excess * std::exp(x * x) / (2 * std::numbers::inv_sqrtpi);
+  }
+  return std::copysign(x, y);
+}
+
 template <class T>
 T negate(T x) {
   if constexpr (std::is_integral_v<T>) return static_cast<T>(0 - static_cast<uint64_t>(x));
@@ -154,6 +166,7 @@ const OpDef& Exp = unary("Exp", 1, [](double x) { return std::exp(x); });
 const OpDef& Log = unary("Log", 1, [](double x) { return std::log(x); });
 const OpDef& Sqrt = unary("Sqrt", 1, [](double x) { return std::sqrt(x); });
 const OpDef& Erf = unary("Erf", 1, [](double x) { return std::erf(x); });
+const OpDef& ErfInv = unary("ErfInv", 17, [](double x) { return inverse_erf(x); });
 const OpDef& Sin = unary("Sin", 1, [](double x) { return std::sin(x); });
 const OpDef& Cos = unary("Cos", 1, [](double x) { return std::cos(x); });
 const OpDef& Tan = unary("Tan", 1, [](double x) { return std::tan(x); });

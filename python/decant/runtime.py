@@ -37,7 +37,8 @@ class Results(Mapping[PortKey, Any]):
         return tuple(self._arrays)
 
     def __repr__(self) -> str:
-        return repr({port.any_name: array for port, array in zip(self, self._arrays, strict=True)})
+        names = (port.any_name for port in self._model.outputs)
+        return repr(dict(zip(names, self._arrays, strict=True)))
 
 
 class CompiledModel(HasPorts):

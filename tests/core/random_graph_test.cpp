@@ -1,6 +1,7 @@
 #include "random_graph.h"
 
 #include <gtest/gtest.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
@@ -44,7 +45,7 @@ std::string outline(const Graph& graph) {
 
 TEST(RandomGraphs, ReferenceCpuAndWrittenIrAgree) {
   const Core core;
-  const std::string path = testing::TempDir() + "decant_random_graph.xml";
+  const std::string path = concat("{}decant_random_graph_{}.xml", testing::TempDir(), getpid());
   for (int64_t seed = 0; seed < graph_count() && !HasFailure(); ++seed) {
     auto [graph, inputs] = make_random_case(seed);
     SCOPED_TRACE(concat("seed {}:\n{}", seed, outline(graph)));

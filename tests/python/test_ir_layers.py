@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+from scipy.special import erfinv
 
 from cases import Fixed, assert_same, count, f32, integers, noise
 from ir_layers import layer
-from runners import in_openvino, on_device
+from runners import OPENVINO, in_openvino, on_device
 from tools.rivals import openvino
 
 IMAGE = noise(2, 4, 6, 6)
@@ -258,8 +259,70 @@ VISION = [
 ]
 
 
+def yuv(*planes):
+    return [integers(np.uint8, 2, *plane).astype(np.float32) for plane in planes]
+
+
+def ctc_loss(**attributes):
+    labels = np.pad(i32([0, 0, 2, 0], [1, 3, 3, 1]), [(0, 0), (0, 5)])
+    return layer("CTCLoss", 4, noise(2, 9, 5), i32(9, 7), labels, i32(4, 3), **attributes)
+
+
+def promoted(a, b, **attributes):
+    return layer("ConvertPromoteTypes", 14, np.asarray(a), np.asarray(b), **attributes)
+
+
+def istft(shape, *length, **attributes):
+    window = Fixed(f32(np.hamming(6)))
+    return layer("ISTFT", 16, noise(*shape), window, 8, 3, *length, **attributes)
+
+
+STEPS = np.repeat(noise(2, 6, 4), 2, axis=1)
+PARENTS = np.random.default_rng(0).integers(0, 3, (5, 2, 3), np.int32)
+OTHERS = [
+    layer("NV12toRGB", 8, *yuv((6, 4, 1))),
+    layer("NV12toBGR", 8, *yuv((4, 4, 1), (2, 2, 2))),
+    layer("I420toBGR", 8, *yuv((6, 4, 1))),
+    layer("I420toRGB", 8, *yuv((4, 4, 1), (2, 2, 1), (2, 2, 1))),
+    layer("Inverse", 14, noise(2, 3, 3), adjoint=False),
+    layer("Inverse", 14, noise(4, 4), adjoint=True),
+    layer("GroupedMatMul", 17, noise(2, 3, 4), Fixed(noise(2, 5, 4))),
+    layer("GroupedMatMul", 17, noise(6, 4), Fixed(noise(3, 5, 4)), i32(1, 4, 6)),
+    promoted(np.int8([1, -2]), np.uint8([200]), promote_unsafe=True),
+    promoted(i32(1, 2), f32([0.5]), promote_unsafe=True),
+    promoted(np.int8([1, -2]), np.int32(3), promote_unsafe=True, pytorch_scalar_promotion=True),
+    layer("SegmentMax", 16, noise(5, 2), Fixed(i32(0, 0, 2, 2, 3)), fill_mode="ZERO"),
+    layer("SegmentMax", 16, noise(5, 2), i32(0, 0, 2, 2, 3), 3, fill_mode="LOWEST"),
+    layer("SparseFillEmptyRows", 16, noise(3), Fixed(i32(5, 4)), i32([0, 1], [0, 3], [3, 2]), 7.0),
+    layer("GatherTree", 1, integers(np.int32, 5, 2, 3) % 6, PARENTS, i32(5, 3), Fixed(np.int32(4))),
+    layer("CTCGreedyDecoderSeqLen", 6, STEPS, i32(12, 7), merge_repeated=True),
+    layer("CTCGreedyDecoderSeqLen", 6, STEPS, i32(12, 7), Fixed(np.int32(0)), merge_repeated=False),
+    layer(
+        "CTCGreedyDecoder",
+        1,
+        STEPS.transpose(1, 0, 2).copy(),
+        f32(count(12, 1) < [12, 7]),
+        ctc_merge_repeated=True,
+    ),
+    ctc_loss(ctc_merge_repeated=True),
+    ctc_loss(ctc_merge_repeated=False, preprocess_collapse_repeated=True),
+    ctc_loss(unique=True),
+    istft((2, 5, 7, 2), center=True, normalized=True),
+    istft((5, 7, 2), 30, center=False, normalized=False),
+    istft((5, 7, 2), 11, center=True, normalized=False),
+    layer(
+        "LSTMCell",
+        1,
+        *cell("LSTMCell", 1, 4, 2).operands,
+        Fixed(f32([0] * 9)),
+        hidden_size=3,
+        weights_format="fico",
+    ),
+]
+
+
 @pytest.mark.parametrize(
-    "case", REVISIONS + MOVEMENT + INDEXING + ARITHMETIC + SEQUENCES + VISION, ids=str
+    "case", REVISIONS + MOVEMENT + INDEXING + ARITHMETIC + SEQUENCES + VISION + OTHERS, ids=str
 )
 def test_layer(case, runner, tmp_path):
     path = tmp_path / "theirs.xml"
@@ -286,3 +349,36 @@ def test_division_of_large_integers(runner, tmp_path, op):
     expected = {"Divide": a // b, "Mod": np.fmod(a, b), "FloorMod": a % b}[op]
     openvino.save_model(layer(op, 1, a, b).model(), tmp_path / "theirs.xml")
     assert_same(runner(tmp_path / "theirs.xml", [a, b]), [expected])
+
+
+@pytest.mark.parametrize("replaces", [True, False])
+def test_multinomial_draws_by_the_odds(runner, tmp_path, replaces):
+    odds = np.tile(f32([1, 0, 3, 4]), (4000, 1))
+    options = {"convert_type": "i32", "with_replacement": replaces, "log_probs": False}
+    case = layer("Multinomial", 13, odds, 3, global_seed=1, op_seed=2, **options)
+    openvino.save_model(case.model(), tmp_path / "theirs.xml")
+    (drawn,) = runner(tmp_path / "theirs.xml", [odds])
+    np.testing.assert_allclose(np.bincount(drawn[:, 0]) / 4000, odds[0] / 8, atol=0.03)
+    assert (np.sort(drawn) == [0, 2, 3]).all() != replaces
+
+
+@pytest.mark.parametrize("device", ["CPU", "REFERENCE"])
+def test_inverse_of_erf(device, tmp_path):
+    """SciPy is the oracle: OpenVINO's approximation loses digits near 1."""
+    x = f32([-1, -0.9999999, -0.5, 0, 1e-20, 0.3, 0.999, 2])
+    openvino.save_model(layer("ErfInv", 17, x).model(), tmp_path / "theirs.xml")
+    (y,) = on_device(device, tmp_path / "theirs.xml", [x])
+    np.testing.assert_allclose(y, erfinv(x.astype(np.float64)), rtol=1e-6)
+
+
+def test_strings_unpack_and_pack(tmp_path):
+    text = openvino.opset13.parameter([3], openvino.Type.string)
+    parts = openvino.opset15.string_tensor_unpack(text).outputs()
+    again = openvino.opset15.string_tensor_pack(*parts).outputs()
+    openvino.save_model(openvino.Model(parts + again, [text]), tmp_path / "theirs.xml")
+    words = np.array(["één", "", "two"])
+    *ours, our_words = on_device("CPU", tmp_path / "theirs.xml", [words])
+    assert_same(
+        ours, OPENVINO.compile_model(tmp_path / "theirs.xml", "CPU")([words]).to_tuple()[:3]
+    )
+    assert list(our_words) == list(words)

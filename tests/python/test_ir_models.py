@@ -171,3 +171,18 @@ def test_version_10(write, runner, tmp_path):
     path = write(openvino.Model([ops.relu(x)], [x]))
     path.write_text(path.read_text().replace('version="11"', 'version="10"'))
     assert_same(runner(path, [noise(2, 3)]), in_openvino(path, [noise(2, 3)]))
+
+
+def test_v10_ports_have_their_layers_names_and_no_f16(write):
+    x = ops.parameter([2], np.float16)
+    y = ops.relu(x)
+    x.friendly_name, y.friendly_name = "first_layer", "last_layer"
+    x.output(0).set_names({"x"})
+    y.output(0).set_names({"y"})
+    path = write(openvino.Model([y], [x]))
+    path.write_text(path.read_text().replace('version="11"', 'version="10"'))
+    ours, theirs = decant.compile_model(path), OPENVINO.compile_model(path, "CPU")
+    for name in ("inputs", "outputs"):
+        assert getattr(ours, name)[0].names == getattr(theirs, name)[0].names
+    inputs = {"first_layer": np.float32([-1, 2])}
+    assert_same([ours(inputs)["last_layer"]], [theirs(inputs)["last_layer"]])

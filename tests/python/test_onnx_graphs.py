@@ -1,6 +1,5 @@
 """Sub-graphs, functions and sequences."""
 
-import numpy as np
 import pytest
 
 import decant
@@ -8,7 +7,8 @@ from cases import assert_same, count, f32, from_text, noise
 
 NESTED = """g (float[n,3] x, int64 trips) => (y) <float[3] w = {1,2,3}> {
     doubled = Add(x, x)
-    y = Loop(trips, "", x) <body = b (int64 i, bool c, float[n,3] v) => (bool same, float[n,3] next) {
+    y = Loop(trips, "", x) <
+    body = b (int64 i, bool c, float[n,3] v) => (bool same, float[n,3] next) {
         same = Identity(c)
         two = Constant<value_int=2>()
         rest = Mod(i, two)
@@ -19,7 +19,8 @@ NESTED = """g (float[n,3] x, int64 trips) => (y) <float[3] w = {1,2,3}> {
 }"""
 
 GROWING = """g (float[2] x, float limit) => (y, sums) <bool always = {1}> {
-    y, sums = Loop("", always, x) <body = b (int64 i, bool c, float[?] v) => (bool more, float[?] next, float total) {
+    y, sums = Loop("", always, x) <
+    body = b (int64 i, bool c, float[?] v) => (bool more, float[?] next, float total) {
         next = Concat<axis=0>(v, x)
         total = ReduceSum<keepdims=0>(next)
         more = Less(total, limit)
@@ -30,7 +31,8 @@ SCAN = """g (float[2] start, float[2,t] a, float[t,2] b) => (last, forward, back
     last, forward, backward = Scan(start, a, b) <
         num_scan_inputs=2, scan_input_axes=[1,0], scan_input_directions=[0,1],
         scan_output_axes=[-1,0], scan_output_directions=[0,1],
-        body = s (float[2] state, float[2] p, float[2] q) => (float[2] next, float[2] seen, float[2] product) {
+        body = s (float[2] state, float[2] p, float[2] q)
+              => (float[2] next, float[2] seen, float[2] product) {
             product = Mul(p, q)
             next = Add(state, product)
             seen = Identity(next)
@@ -52,7 +54,8 @@ Leaky <factor: float = 0.25> (a, floor) => (c) {
     c = Add(b, floor)
 }"""
 
-KNOWN_SEQUENCE = """g (float[n,6] x) => (y, second) <int64 two = {2}, int64 last = {-1}, int64 one = {1}> {
+KNOWN_SEQUENCE = """g (float[n,6] x) => (y, second)
+    <int64 two = {2}, int64 last = {-1}, int64 one = {1}> {
     parts = SplitToSequence<axis=1>(x, two)
     second = SequenceAt(parts, one)
     fewer = SequenceErase(parts, one)
@@ -70,7 +73,8 @@ RUN_TIME_SEQUENCE = """g (float[n,2] x, int64 at) => (y, item, length) {
     y = ConcatFromSequence<axis=1, new_axis=1>(more)
 }"""
 
-SQUEEZE_IF_SINGLE = """g (float[n,4,t] x) => (y) <int64[1] last = {-1}, int64[1] one = {1}, float[4,1] w = {1,2,3,4}> {
+SQUEEZE_IF_SINGLE = """g (float[n,4,t] x) => (y)
+    <int64[1] last = {-1}, int64[1] one = {1}, float[4,1] w = {1,2,3,4}> {
     length = Shape<start=-1>(x)
     single = Equal(length, one)
     rows = If(single) <then_branch = t () => (a) { a = Squeeze(x, last) },

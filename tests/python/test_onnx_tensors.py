@@ -6,7 +6,6 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-import decant
 from cases import Case, assert_same, declare, f32, integers, make_model, noise
 from runners import RUNNERS
 
@@ -23,7 +22,6 @@ NARROW_TYPES = [
     "int2",
     "uint2",
 ]
-NOT_IN_IR = ["float8_e4m3fnuz", "float8_e5m2fnuz", "int2"]
 # The larger size is beyond what the reader copies, so those tensors stay in the file.
 SIZES = [7, 20001]
 FORMS = ["raw", "typed", "external"]
@@ -69,12 +67,7 @@ def test_narrow_types(way, save, dtype, size, form):
     x = np.zeros(size, np.float32)
     model = make_model(nodes, [declare("x", x)], "y", [stored(array, form)], opset=25)
     path = save_as(save, model, form)
-    # A small constant is folded into f32. A large one keeps its type, which IR may lack.
-    if dtype in NOT_IN_IR and size == max(SIZES) and way in ("openvino", "read_back"):
-        with pytest.raises(decant.Error, match="IR has no element type"):
-            RUNNERS[way](path, {"x": x})
-    else:
-        assert_same(RUNNERS[way](path, {"x": x}), [f32(array)], tolerance=0)
+    assert_same(RUNNERS[way](path, {"x": x}), [f32(array)], tolerance=0)
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -10,8 +10,8 @@ import pytest
 
 import decant
 from cases import assert_same
-from runners import OPENVINO, in_openvino
-from tools.rivals import F32, run_onnxruntime
+from runners import OPENVINO, in_openvino, on_device
+from tools.rivals import F32, openvino, run_onnxruntime
 from tools.zoo.cache import model_path
 from tools.zoo.catalog import EXPORTED, FETCHED, MODELS
 
@@ -32,8 +32,8 @@ def assert_matches_onnxruntime(name, compiled):
             assert_same(actual, expected, TOLERANCE)
             continue
         # A last-bit difference moves a value across a rounding step, and later layers spread that.
-        # So right answers differ (ONNX Runtime's own two, with and without its optimizer, by half of
-        # what quantization itself changes), and that change is the bound.
+        # So right answers differ (ONNX Runtime's own two, with and without its optimizer, by half
+        # of what quantization itself changes), and that change is the bound.
         unquantized = expected_outputs(UNQUANTIZED[name])[case]
         for ours, theirs, exact in zip(actual, expected, unquantized, strict=True):
             assert np.linalg.norm(ours - theirs) < np.linalg.norm(exact - theirs)
@@ -51,6 +51,22 @@ def test_as_our_ir(name, tmp_path):
     assert_matches_onnxruntime(name, OPENVINO.compile_model(ir, "CPU", F32))
     assert_matches_onnxruntime(name, decant.compile_model(ir, "CPU"))
     ir.with_suffix(".bin").unlink()  # pytest keeps its folders, and these add up to gigabytes.
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_as_their_ir(name, tmp_path):
+    ir = tmp_path / "model.xml"
+    openvino.save_model(OPENVINO.read_model(MODELS[name].fetch()), ir, compress_to_fp16=False)
+    assert_matches_onnxruntime(name, decant.compile_model(ir, "CPU"))
+    ir.with_suffix(".bin").unlink()
+
+
+@pytest.mark.parametrize("name", ["minilm", "resnet50-batchnorm", "ocr-recognition"])
+def test_as_their_ir_with_f16_weights(name, tmp_path):
+    ir = tmp_path / "model.xml"
+    openvino.save_model(OPENVINO.read_model(MODELS[name].fetch()), ir, compress_to_fp16=True)
+    inputs = MODELS[name].inputs()[0]
+    assert_same(on_device("CPU", ir, inputs), in_openvino(ir, inputs), TOLERANCE)
 
 
 def test_fixed_shapes_that_rule_a_branch_out(tmp_path):

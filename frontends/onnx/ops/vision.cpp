@@ -1,13 +1,11 @@
 // Sampling, pooling over boxes, and picking boxes.
 
 #include <cfloat>
-#include <cmath>
 
 #include "decant/frontends/onnx/importers.h"
 #include "decant/frontends/onnx/ops/windows.h"
-#include "decant/ir/composites/flow.h"
-#include "decant/ir/ops/elementwise.h"
-#include "decant/ir/ops/reduction.h"
+#include "decant/ir/composites/boxes.h"
+#include "decant/ir/ops/roi.h"
 #include "decant/ir/ops/sampling.h"
 #include "decant/ir/ops/suppression.h"
 
@@ -47,38 +45,14 @@ Expr roi_align(NodeReader& node) {
         is_shifted ? RoiAlignment::half_pixel_for_nn : RoiAlignment::asymmetric}});
 }
 
-/// The largest element of each of `bins` bins between two pixels on x's last axis, with the bins
-/// on a new first axis. An empty bin gives minus infinity.
-Expr max_of_bins(Expr x, Expr first, Expr last, int64_t bins) {
-  const Expr width = maximum(last - first + 1, 1) / bins;
-  const Expr edges =
-      unsqueeze(cast(arange(x.region().integer(bins + 1)), x.type()), iota(1, x.rank() + 1)) *
-      width;
-  const Expr pixels = cast(arange(size_of(x, -1)), x.type()) - first;
-  const Expr is_inside =
-      (pixels >= floor(slice(edges, 0, 0, -1))) & (pixels < slice(edges, 0, 1, to_end));
-  return reduce(ops::ReduceMax, where(is_inside, x, -INFINITY), Ints{-1}, Axes::drop);
-}
-
 Expr max_roi_pool(NodeReader& node) {
-  const Expr x = with_rank(widened(node.input(0)), 4);
-  const Expr boxes = with_rank(widened(node.input(1)), 2);
   const Ints& bins = node.get<Ints>("pooled_shape");
-  require(bins.size() == 2 && bins[0] > 0 && bins[1] > 0,
-          "'pooled_shape' must be two sizes, found {}", bins);
-  const Expr corners = build(ops::Round, {boxes * node.real("spatial_scale", 1)},
-                             {{attr::round_mode, RoundMode::half_away_from_zero}});
-  const Expr pooled =
-      repeat(node.region(), size_of(boxes, 0), {}, [&](Expr box, const Exprs& /*none*/) {
-        const auto entry = [&](Expr table, int64_t column) {
-          return gather(gather(table, box, 0), column, 0);
-        };
-        const Expr image = gather(x, cast(entry(boxes, 0), i64), 0);
-        const Expr columns = max_of_bins(image, entry(corners, 1), entry(corners, 3), bins[1]);
-        return Exprs{transpose(max_of_bins(columns, entry(corners, 2), entry(corners, 4), bins[0]),
-                               {2, 0, 1})};
-      })[0];
-  return cast(where(pooled <= -FLT_MAX, 0, pooled), node.input(0).type());
+  require(bins.size() == 2, "'pooled_shape' must be two sizes, found {}", bins);
+  const Expr boxes = reshape(node.input(1), {size_of(node.input(1), 0), 5});
+  return build(ops::ROIPooling, {node.input(0), boxes},
+               {{attr::pooled_h, bins[0]},
+                {attr::pooled_w, bins[1]},
+                {attr::spatial_scale, node.real("spatial_scale", 1)}});
 }
 
 Expr deform_conv(NodeReader& node) {
@@ -99,9 +73,6 @@ Expr image_scaler(NodeReader& node) {
   const Expr bias = node.region().constant(vector_tensor(node.get<Reals>("bias", {0})));
   return plus_bias(x * node.real("scale", 1), cast(bias, x.type()));
 }
-
-/// The least normal f32 above x, which is not negative.
-Expr next_above(Expr x) { return x + maximum(x * 0x1.000002p-24, FLT_MIN); }
 
 Expr non_max_suppression(NodeReader& node) {
   const auto scalar = [&](size_t index, double fallback, ElementType type) {

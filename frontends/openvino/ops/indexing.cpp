@@ -3,6 +3,8 @@
 #include "decant/ir/ops/indexing.h"
 
 #include "decant/frontends/openvino/importers.h"
+#include "decant/ir/composites/numeric.h"
+#include "decant/ir/ops/common_attrs.h"
 #include "decant/ir/ops/reduction.h"
 
 namespace decant::openvino {
@@ -143,6 +145,40 @@ Expr segment_bags(Layer& layer) {
   return fill_bags(layer, layer.input(2), cast(layer.input(3), i64), 4);
 }
 
+/// The ids are in ascending order. Those beyond the number of segments go to a spare one.
+Expr segment_max(Layer& layer) {
+  const Expr data = layer.input(0);
+  const Expr ids = cast(layer.input(1), i64);
+  const Expr count =
+      layer.inputs.size() > 2 ? cast(layer.input(2), i64) : slice(ids, 0, -1, to_end) + 1;
+  const Expr places = unsqueeze(minimum(ids, count), {1});
+  const double lowest = range_of(data.type()).lowest;
+  const double fill = layer.choice("fill_mode", "zero lowest") == "zero" ? 0 : lowest;
+  const Expr empty = filled(layer.region, fill, data.type(), {count + 1, sizes_of(data, 1)});
+  const Expr started = build(ops::ScatterNDUpdate, {empty, places, data});
+  const Expr largest = build(ops::ScatterNDUpdate, {started, places, data},
+                             {{attr::reduction, ScatterReduction::max}});
+  return slice(largest, 0, 0, -1);
+}
+
+/// Gives each empty row of a sparse matrix one entry in column 0, and orders the entries.
+Exprs fill_empty_rows(Layer& layer) {
+  const Expr sizes = cast(layer.input(1), i64);
+  const Expr places = cast(layer.input(2), i64);
+  const Expr is_empty =
+      build(ops::ScatterNDUpdate,
+            {filled(layer.region, 1, boolean, {gather(sizes, 0, 0)}), slice(places, 1, 0, 1),
+             filled(layer.region, 0, boolean, {size_of(places, 0)})});
+  const Expr added = transpose(build(ops::NonZero, {is_empty}), {1, 0});
+  const Expr all_places = concatenate({places, pad_axis(added, 1, 0, 1)}, 0);
+  const Expr values = concatenate({layer.input(0), expand(layer.input(3), {size_of(added, 0)})}, 0);
+  const Expr offsets = gather(all_places, 0, 1) * gather(sizes, 1, 0) + gather(all_places, 1, 1);
+  const Expr order = build_all(ops::TopK, {offsets, as_scalar(size_of(offsets, 0))},
+                               {{attr::axis, 0}, {attr::top_k_mode, TopKMode::min}})[1];
+  return {cast(gather(all_places, order, 0), layer.input(2).type()), gather(values, order, 0),
+          is_empty};
+}
+
 }  // namespace
 
 Importers indexing_importers() {
@@ -160,6 +196,8 @@ Importers indexing_importers() {
       {"ScatterNDUpdate", scatter_nd, 3},
       {"ScatterUpdate", scatter_slices, 3},
       {"SearchSorted", search_sorted, 15},
+      {"SegmentMax", segment_max, 16},
+      {"SparseFillEmptyRows", fill_empty_rows, 16},
   };
 }
 

@@ -1,4 +1,4 @@
-// Layers of image models: resizing, special convolutions and pools, and detection.
+// Layers of image models: colours, resizing, and special convolutions and pools.
 
 #include <algorithm>
 
@@ -9,9 +9,8 @@
 #include "decant/ir/ops/interpolate.h"
 #include "decant/ir/ops/movement.h"
 #include "decant/ir/ops/reduction.h"
+#include "decant/ir/ops/roi.h"
 #include "decant/ir/ops/sampling.h"
-#include "decant/ir/ops/ssd.h"
-#include "decant/ir/ops/suppression.h"
 
 namespace decant::openvino {
 namespace {
@@ -165,10 +164,46 @@ Expr col2im(Layer& layer) {
   return has_batch ? image : squeeze(image, {0});
 }
 
-/// The first revision also states the number of classes, which the inputs tell.
-Exprs detection_output(Layer& layer) {
-  layer.ignore("num_classes");
-  return layer.as(ops::DetectionOutput);
+/// IR states the pooled sizes in up to three ways.
+Exprs roi_pooling(Layer& layer) {
+  layer.ignore("output_size");
+  layer.ignore("output_roi");
+  return layer.as(ops::ROIPooling);
+}
+
+/// The brightness [N, H, W, 1] and the colours [N, H / 2, W / 2, 2] of an image, whose planes come
+/// as separate inputs or one below the other.
+Exprs yuv_planes(Layer& layer, bool interleaves_colours) {
+  const Expr x = with_rank(layer.input(0), 4);
+  if (layer.inputs.size() > 1) {
+    return {x, concatenate({layer.inputs.begin() + 1, layer.inputs.end()}, 3)};
+  }
+  const Expr batch = size_of(x, 0);
+  const Expr rows = size_of(x, 1) / 3;
+  const Expr columns = size_of(x, 2) / 2;
+  const Expr rest = slice(x, 1, rows * 2, to_end);
+  const Expr colours = interleaves_colours
+                           ? reshape(rest, {batch, rows, columns, 2})
+                           : move_axis(reshape(rest, {batch, 2, rows, columns}), 1, 3);
+  return {slice(x, 1, 0, rows * 2), colours};
+}
+
+/// By BT.601, for video's range of values.
+ImportFunction from_yuv(bool interleaves_colours, bool red_first) {
+  return [=](Layer& layer) {
+    const Exprs planes = yuv_planes(layer, interleaves_colours);
+    Expr colours = cast(planes[1], f32) - 128;
+    for (const int64_t axis : {1, 2}) {
+      colours = gather(colours, arange(size_of(planes[0], axis)) / 2, axis);
+    }
+    const Expr mixture =
+        layer.region.constant(Tensor::of<float>({2, 3}, {0, -0.391F, 2.018F, 1.596F, -0.813F, 0}));
+    const Expr brightness = (cast(planes[0], f32) - 16) * 1.164;
+    Expr image =
+        clip(brightness + matmul(colours, red_first ? mixture : flip(mixture, 1)), 0.0, 255.0);
+    if (!is_float(planes[0].type())) image = floor(image + 0.5);
+    return cast(image, planes[0].type());
+  };
 }
 
 }  // namespace
@@ -180,12 +215,15 @@ Importers vision_importers() {
       {"BinaryConvolution", binary_convolution},
       {"Col2Im", col2im, 15},
       {"DeformableConvolution", same_as(ops::DeformableConvolution)},
-      {"DetectionOutput", detection_output},
       {"ExtractImagePatches", extract_patches, 3},
+      {"I420toBGR", from_yuv(false, false), 8},
+      {"I420toRGB", from_yuv(false, true), 8},
       {"Interpolate", interpolate_1, 1, 3},
       {"Interpolate", interpolate_4, 4, 10},
       {"Interpolate", [](Layer& layer) { return interpolate_padded(layer); }, 11},
-      {"NonMaxSuppression", same_as(ops::NonMaxSuppression), 5},
+      {"NV12toBGR", from_yuv(true, false), 8},
+      {"NV12toRGB", from_yuv(true, true), 8},
+      {"ROIPooling", roi_pooling},
   };
 }
 
