@@ -217,7 +217,7 @@ struct DimAlgebra {
         rest.push_back(term);
       }
     }
-    const Dim quotient = sum(floor_divide(a.constant_, divisor), std::move(whole));
+    Dim quotient = sum(floor_divide(a.constant_, divisor), std::move(whole));
     if (rest.empty()) return quotient;
 
     const int64_t leftover = a.constant_ % divisor;

@@ -7,15 +7,19 @@ import functools
 
 import numpy as np
 import pytest
+from onnx.utils import extract_model
 
 import decant
 from cases import assert_same
-from runners import OPENVINO, in_openvino, on_device
+from runners import OPENVINO, RUNNERS, in_openvino, on_device
 from tools.rivals import F32, openvino, run_onnxruntime
 from tools.zoo.cache import model_path
 from tools.zoo.catalog import EXPORTED, FETCHED, MODELS
 
 TOLERANCE = 1e-4
+# Piper magnifies rounding errors a hundredfold: on its own file, OpenVINO and ONNX Runtime differ
+# by up to 5e-4. Each of its halves is held to the usual bound.
+WHOLE_PIPER_TOLERANCE = 5e-4
 NAMES = [*FETCHED, *(name for name in EXPORTED if model_path(name).exists())]
 UNQUANTIZED = {"minilm-int8": "minilm", "resnet50-int8": "resnet50-batchnorm"}
 
@@ -29,7 +33,7 @@ def assert_matches_onnxruntime(name, compiled):
     for case, inputs in enumerate(MODELS[name].inputs()):
         actual, expected = compiled(inputs).to_tuple(), expected_outputs(name)[case]
         if name not in UNQUANTIZED:
-            assert_same(actual, expected, TOLERANCE)
+            assert_same(actual, expected, WHOLE_PIPER_TOLERANCE if name == "piper" else TOLERANCE)
             continue
         # A last-bit difference moves a value across a rounding step, and later layers spread that.
         # So right answers differ (ONNX Runtime's own two, with and without its optimizer, by half
@@ -53,8 +57,23 @@ def test_as_our_ir(name, tmp_path):
     ir.with_suffix(".bin").unlink()  # pytest keeps its folders, and these add up to gigabytes.
 
 
+@pytest.mark.parametrize("way", ["cpu", "openvino"])
+def test_each_half_of_piper(way, tmp_path):
+    path, latent = tmp_path / "half.onnx", "/Mul_7_output_0"
+    inputs = MODELS["piper"].inputs()[0]
+    for output in (latent, "output"):
+        extract_model(MODELS["piper"].fetch(), path, list(inputs), [output])
+        expected = run_onnxruntime(path, inputs)
+        assert_same(RUNNERS[way](path, inputs), expected, TOLERANCE)
+        inputs = {latent: expected[0]}
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_as_their_ir(name, tmp_path):
+    if name == "silero-vad":
+        with pytest.raises(RuntimeError, match="wasn't fully converted"):
+            OPENVINO.read_model(MODELS[name].fetch())
+        return
     ir = tmp_path / "model.xml"
     openvino.save_model(OPENVINO.read_model(MODELS[name].fetch()), ir, compress_to_fp16=False)
     assert_matches_onnxruntime(name, decant.compile_model(ir, "CPU"))
