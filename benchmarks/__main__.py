@@ -5,14 +5,25 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from importlib.metadata import version
+from pathlib import Path
 
-from benchmarks import conversion, inference, scale
+from benchmarks import conversion, inference, memory, scale, workloads
+from benchmarks.comparison import Comparison
+from benchmarks.plot import write_plot
 from tools.zoo.catalog import MODELS, NotExportedError
 
-MEASURES: dict[str, tuple[Callable[[Sequence[str], int], None], Sequence[str]]] = {
+# Each has a function of the models and the number of rounds, and its default models.
+MEASURES: dict[str, tuple[Callable[[Sequence[str], int], Comparison | None], Sequence[str]]] = {
     "conversion": (conversion.report, conversion.DEFAULT_MODELS),
     "latency": (inference.report_latency, inference.DEFAULT_MODELS),
+    "held-out": (inference.report_held_out, inference.HELD_OUT_MODELS),
     "load": (inference.report_first_result, inference.DEFAULT_MODELS),
+    "bf16": (inference.report_bf16, inference.DEFAULT_MODELS),
+    "int8": (inference.report_int8, inference.INT8_MODELS),
+    "workloads": (lambda _models, rounds: workloads.report(rounds), ()),
+    "avx2": (inference.report_avx2, inference.DEFAULT_MODELS),
+    "memory": (lambda models, _rounds: memory.report_peak(models), inference.DEFAULT_MODELS),
+    "shapes": (lambda models, _rounds: memory.report_growth(models), ("minilm",)),
     "scale": (lambda _models, rounds: scale.report(rounds), ()),
 }
 
@@ -22,16 +33,20 @@ def main() -> None:
     parser.add_argument("--measure", nargs="+", choices=MEASURES, default=list(MEASURES))
     parser.add_argument("--model", nargs="+", choices=MODELS, help="default: each measure's own")
     parser.add_argument("--rounds", type=int, default=7, help="turns that each contestant takes")
+    parser.add_argument("--plot", type=Path, metavar="OUT.svg", help="draw the inference tables")
     arguments = parser.parse_args()
 
     rivals = f"OpenVINO {version('openvino')}, ONNX Runtime {version('onnxruntime')}"
     print(f"{os.cpu_count()} cores, {rivals}; medians of {arguments.rounds} interleaved rounds.")
+    results = []
     for measure in arguments.measure:
         report, default_models = MEASURES[measure]
         try:
-            report(arguments.model or default_models, arguments.rounds)
+            results.append(report(arguments.model or default_models, arguments.rounds))
         except NotExportedError as error:
             sys.exit(str(error))
+    if arguments.plot:
+        write_plot([result for result in results if result], arguments.plot)
 
 
 if __name__ == "__main__":

@@ -1,20 +1,20 @@
-"""Steady f32 latency, and the time from a file to its first result. All read the same ONNX file."""
+"""Steady latency in each precision, and the time from a file to its first result."""
 
+import multiprocessing
+import os
 from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-import decant
-from benchmarks.timing import (
-    milliseconds,
-    print_heading,
-    print_row,
-    seconds,
-    steady_seconds,
-    take_turns,
-)
-from tools.rivals import F32, onnxruntime, openvino
-from tools.zoo.catalog import MODELS
+import numpy as np
+
+from benchmarks.comparison import Comparison, Row, compare
+from benchmarks.runtimes import AVX2_ENVIRONMENT, IN_BF16, IN_F32, ON_AVX2, Contestants, Load, Run
+from benchmarks.timing import seconds, steady_seconds, take_turns
+from tools.rivals import run_onnxruntime
+from tools.zoo.catalog import MODELS, UNQUANTIZED
 from tools.zoo.inputs import Inputs
 
 DEFAULT_MODELS = (
@@ -27,52 +27,61 @@ DEFAULT_MODELS = (
     "minilm",
     "bert-base",
 )
-
-Run = Callable[[Inputs], object]
-Load = Callable[[Path], Run]
-
-
-def load_decant(path: Path) -> Run:
-    return decant.Core().compile_model(path, "CPU")
+HELD_OUT_MODELS = ("ocr-detection", "ocr-recognition", "piper", "whisper-tiny")
+INT8_MODELS = tuple(UNQUANTIZED)
 
 
-def load_openvino(path: Path) -> Run:
-    compiled = openvino.Core().compile_model(path, "CPU", F32 | {"PERFORMANCE_HINT": "LATENCY"})
-    return partial(compiled.create_infer_request().infer, share_inputs=True, share_outputs=True)
+def steady_times(runs: dict[str, Run], inputs: Inputs, rounds: int) -> dict[str, float]:
+    trials = {who: partial(steady_seconds, partial(run, inputs)) for who, run in runs.items()}
+    return take_turns(trials, rounds)
 
 
-def load_onnxruntime(path: Path) -> Run:
-    return partial(onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"]).run, None)
+def relative_error(actual: Any, exact: Any) -> float:
+    return float(np.linalg.norm(actual - exact) / np.linalg.norm(exact))
 
 
-LOADERS = {"Decant": load_decant, "OpenVINO": load_openvino, "ONNX Runtime": load_onnxruntime}
+def latency(contestants: Contestants, name: str, rounds: int, with_errors: bool = False) -> Row:
+    """An error is that of the first output, against the unquantized model's in f32."""
+    path, inputs = MODELS[name].fetch(), MODELS[name].inputs()[0]
+    runs = {who: load(path) for who, load in contestants.items()}
+    errors = {}
+    if with_errors:
+        exact = run_onnxruntime(MODELS[UNQUANTIZED.get(name, name)].fetch(), inputs)[0]
+        errors = {who: relative_error(run(inputs)[0], exact) for who, run in runs.items()}
+    return Row(name, steady_times(runs, inputs, rounds), errors)
 
 
-def latency_trial(load: Load, path: Path, inputs: Inputs) -> Callable[[], float]:
-    return partial(steady_seconds, partial(load(path), inputs))
+def first_result_seconds(load: Load, path: Path, inputs: Inputs) -> float:
+    loaded: list[Run] = []  # Keeps the model's release out of the measurement.
+    return seconds(lambda: loaded.append(load(path))) + seconds(lambda: loaded[0](inputs))
 
 
-def first_result_trial(load: Load, path: Path, inputs: Inputs) -> Callable[[], float]:
-    def trial() -> float:
-        loaded: list[Run] = []  # Keeps the model's release out of the measurement.
-        return seconds(lambda: loaded.append(load(path))) + seconds(lambda: loaded[0](inputs))
-
-    return trial
+def first_result(name: str, rounds: int) -> Row:
+    path, inputs = MODELS[name].fetch(), MODELS[name].inputs()[0]
+    trials = {
+        who: partial(first_result_seconds, load, path, inputs) for who, load in IN_F32.items()
+    }
+    return Row(name, take_turns(trials, rounds))
 
 
 def report(
-    title: str,
-    make_trial: Callable[[Load, Path, Inputs], Callable[[], float]],
-    models: Sequence[str],
-    rounds: int,
-) -> None:
-    print_heading(title, "Model", *(f"{name} ms" for name in LOADERS), "Decant / faster rival")
-    for name in models:
-        path, inputs = MODELS[name].fetch(), MODELS[name].inputs()[0]
-        trials = {who: make_trial(load, path, inputs) for who, load in LOADERS.items()}
-        ours, *rivals = take_turns(trials, rounds).values()
-        print_row(name, *map(milliseconds, (ours, *rivals)), f"{ours / min(rivals):.2f}")
+    title: str, measure: Callable[[str, int], Row], models: Sequence[str], rounds: int
+) -> Comparison:
+    return compare(title, (measure(name, rounds) for name in models))
 
 
-report_latency = partial(report, "Latency, f32", latency_trial)
-report_first_result = partial(report, "Load and first result, f32", first_result_trial)
+def hold_openvino_to_avx2() -> None:
+    os.environ.update(AVX2_ENVIRONMENT)
+
+
+def report_avx2(models: Sequence[str], rounds: int) -> Comparison:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), hold_openvino_to_avx2) as own:
+        measure = partial(latency, ON_AVX2)
+        return own.submit(report, "Latency, f32, AVX2 only", measure, models, rounds).result()
+
+
+report_latency = partial(report, "Latency, f32", partial(latency, IN_F32))
+report_held_out = partial(report, "Latency, f32, not tuned for", partial(latency, IN_F32))
+report_bf16 = partial(report, "Latency, bf16", partial(latency, IN_BF16, with_errors=True))
+report_int8 = partial(report, "Latency, int8", partial(latency, IN_F32, with_errors=True))
+report_first_result = partial(report, "Load and first result", first_result)

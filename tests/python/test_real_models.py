@@ -14,14 +14,13 @@ from cases import assert_same
 from runners import OPENVINO, RUNNERS, in_openvino, on_device
 from tools.rivals import F32, openvino, run_onnxruntime
 from tools.zoo.cache import model_path
-from tools.zoo.catalog import EXPORTED, FETCHED, MODELS
+from tools.zoo.catalog import EXPORTED, FETCHED, MODELS, UNQUANTIZED
 
 TOLERANCE = 1e-4
 # Piper magnifies rounding errors a hundredfold: on its own file, OpenVINO and ONNX Runtime differ
 # by up to 5e-4. Each of its halves is held to the usual bound.
 WHOLE_PIPER_TOLERANCE = 5e-4
 NAMES = [*FETCHED, *(name for name in EXPORTED if model_path(name).exists())]
-UNQUANTIZED = {"minilm-int8": "minilm", "resnet50-int8": "resnet50-batchnorm"}
 
 
 @functools.cache

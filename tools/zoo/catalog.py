@@ -60,10 +60,10 @@ def exported(name: str) -> Callable[[], Path]:
     return find
 
 
-def write_quantized_resnet50(path: Path) -> None:
+def write_quantized(source: str, path: Path) -> None:
     from onnxruntime.quantization import quant_pre_process, quantize_static
 
-    quant_pre_process(MODELS["resnet50-batchnorm"].fetch(), path, skip_symbolic_shape=True)
+    quant_pre_process(MODELS[source].fetch(), path, skip_symbolic_shape=True)
     batches = iter(inputs.images())
     calibration = SimpleNamespace(get_next=lambda: next(batches, None))
     quantize_static(path, path, calibration, per_channel=True)
@@ -81,6 +81,10 @@ def made(name: str, write: Callable[[Path], None]) -> Callable[[], Path]:
     return partial(cached, name, write)
 
 
+def quantized_classifier(name: str, source: str) -> Model:
+    return Model(made(name, partial(write_quantized, source)), inputs.images)
+
+
 MINILM = "Xenova/all-MiniLM-L6-v2"
 PIPER_VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 
@@ -89,7 +93,7 @@ FETCHED = {
     "minilm-int8": Model(from_hub(MINILM, "onnx/model_quantized.onnx"), inputs.sentences),
     "minilm-optimized": Model(made("minilm-optimized", write_optimized_minilm), inputs.sentences),
     "resnet50-batchnorm": Model(made("resnet50-batchnorm", write_resnet50), inputs.images),
-    "resnet50-int8": Model(made("resnet50-int8", write_quantized_resnet50), inputs.images),
+    "resnet50-int8": quantized_classifier("resnet50-int8", "resnet50-batchnorm"),
     "piper": Model(from_hub("rhasspy/piper-voices", PIPER_VOICE), inputs.phonemes),
     "ocr-detection": rapidocr("ch_PP-OCRv4_det", (1, 3, 320, 320), (2, 3, 64, 160)),
     "ocr-direction": rapidocr("ch_ppocr_mobile_v2.0_cls", (1, 3, 48, 192), (3, 3, 48, 96)),
@@ -114,6 +118,12 @@ EXPORTED = {
         "distilgpt2": inputs.gpt2_steps,
         "whisper-tiny": inputs.speech_features,
     }.items()
-}
+} | {"resnet50-folded-int8": quantized_classifier("resnet50-folded-int8", "resnet50")}
 
 MODELS = FETCHED | EXPORTED
+# The model that each quantized one was made from.
+UNQUANTIZED = {
+    "resnet50-int8": "resnet50-batchnorm",
+    "resnet50-folded-int8": "resnet50",
+    "minilm-int8": "minilm",
+}

@@ -20,31 +20,33 @@ def images() -> list[Inputs]:
     return [{"image": noise(1, 3, 224, 224)}]
 
 
-def sentences() -> list[Inputs]:
-    def batch(count: int, length: int) -> Inputs:
-        mask = np.ones((count, length), np.int64)
-        mask[1:, length // 2 :] = 0
-        return {
-            "input_ids": tokens(count, length),
-            "attention_mask": mask,
-            "token_type_ids": np.zeros_like(mask),
-        }
+def sentence_batch(count: int, length: int) -> Inputs:
+    mask = np.ones((count, length), np.int64)
+    mask[1:, length // 2 :] = 0
+    return {
+        "input_ids": tokens(count, length),
+        "attention_mask": mask,
+        "token_type_ids": np.zeros_like(mask),
+    }
 
-    return [batch(1, 128), batch(3, 17), batch(1, 1)]
+
+def sentences() -> list[Inputs]:
+    return [sentence_batch(1, 128), sentence_batch(3, 17), sentence_batch(1, 1)]
+
+
+def gpt2_step(count: int, length: int, past: int) -> Inputs:
+    inputs: Inputs = {
+        "input_ids": tokens(count, length),
+        "attention_mask": np.ones((count, past + length), np.int64),
+    }
+    cache = iter(noise(12, count, 12, past, 64))
+    for layer in range(6):
+        inputs |= {f"past.{layer}.{part}": next(cache) for part in ("key", "value")}
+    return inputs
 
 
 def gpt2_steps() -> list[Inputs]:
-    def step(count: int, length: int, past: int) -> Inputs:
-        inputs: Inputs = {
-            "input_ids": tokens(count, length),
-            "attention_mask": np.ones((count, past + length), np.int64),
-        }
-        cache = iter(noise(12, count, 12, past, 64))
-        for layer in range(6):
-            inputs |= {f"past.{layer}.{part}": next(cache) for part in ("key", "value")}
-        return inputs
-
-    return [step(1, 1, past=31), step(1, 9, past=0), step(2, 3, past=5)]
+    return [gpt2_step(1, 1, past=31), gpt2_step(1, 9, past=0), gpt2_step(2, 3, past=5)]
 
 
 def speech_features() -> list[Inputs]:
