@@ -78,8 +78,9 @@ class CpuPlugin : public Plugin {
     const bool for_latency = choose(config, "PERFORMANCE_HINT", {"LATENCY", "THROUGHPUT"}) == 0;
     const std::shared_ptr<ThreadPool> pool = ThreadPool::shared(choose_threads(config));
 
-    rewrite_quantized(graph);
+    spell_out_quantization(graph);
     optimize(graph, {.for_execution = true});
+    streamline_quantization(graph);
     // For throughput the callers' requests fill the cores, each on its own thread.
     return make_executable(lower(graph, {kernels, *pool}, bf16), kernels,
                            for_latency ? pool : ThreadPool::shared(1));

@@ -161,6 +161,27 @@ TEST(Convolution, ExpansionFusesWithDepthwise) {
   }
 }
 
+TEST(Convolution, InvertedResidualBlocksAreOneStep) {
+  for (const Ints& dims : {Ints{1, 9, 5, 6}, {1, 24, 7, 7}, {3, 17, 14, 9}, {1, 5, 61, 43}}) {
+    TestModel model;
+    Value* x = images(model, dims);
+    Value* y = model.op(ops::Relu, {convolve(model, x, 9 * dims[1], 1)});
+    y = convolve(model, model.op(ops::HSwish, {depthwise(model, y, 3, 1)}), dims[1], 1);
+    y = model.op(ops::Relu, {depthwise(model, model.add(y, x), 5, 2)});
+    EXPECT_EQ(check_images(model, model.op(ops::Swish, {convolve(model, y, 70, 1)})),
+              "expand+depthwise+project,depthwise+project");
+  }
+}
+
+TEST(Convolution, DepthwiseGivesItsMeansToo) {
+  for (const Ints& dims : {Ints{1, 150, 5, 6}, {3, 17, 14, 9}, {1, 70, 61, 43}}) {
+    TestModel model;
+    Value* y = model.op(ops::Swish, {depthwise(model, images(model, dims), 3, 1)});
+    model.output(model.op(ops::ReduceMean, {y, model.ints({2, 3})}, {{attr::keep_dims, true}}));
+    EXPECT_EQ(check_images(model, y), "depthwise");
+  }
+}
+
 TEST(Convolution, ExcitationFusesWithTheProjection) {
   TestModel model;
   Value* x = images(model, {3, 45, 7, 5});

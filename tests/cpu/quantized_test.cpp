@@ -7,6 +7,7 @@
 #include "decant/ir/interpreter.h"
 #include "decant/ir/ops/convolution.h"
 #include "decant/ir/ops/matmul.h"
+#include "decant/ir/ops/pooling.h"
 #include "decant/ir/ops/quantization.h"
 #include "fixture.h"
 
@@ -111,17 +112,114 @@ TEST(Quantized, IntegerConvolutionsAreExact) {
   }
 }
 
-TEST(Quantized, DequantizedOperandsMultiplyAsIntegersWhereThatIsFast) {
+TEST(Quantized, DequantizedOperandsMultiplyAsIntegers) {
   TestModel model;
   Value* x = dequantize(model, model.input(integers(model, {2, 33, 9, 9}, i8)));
   Value* y = model.op(ops::Convolution, {x, dequantized(model, {21, 33, 3, 3}, {21, 1, 1, 1}, i8)},
                       {{attr::strides, {2, 2}}});
   const std::string kernels =
       model.check(model.op(ops::Relu, {model.add(y, model.weights({21, 1, 1}))}));
-  const bool is_fast = supported_kernels().back()->has_fast_integers;
-  EXPECT_NE(kernels.find(is_fast ? "convolution integer" : "convolution compressed"),
-            std::string::npos)
-      << kernels;
+  EXPECT_NE(kernels.find("convolution integer"), std::string::npos) << kernels;
+}
+
+// Steps are powers of two, so floats compute these networks exactly, and no rounding can differ.
+class ExactNetwork : public TestModel {
+ public:
+  explicit ExactNetwork(ElementType activations) : activations_(activations) { tolerance = 0; }
+
+  Value* rounded(Value* x, double step, double zero_point) {
+    const double lowest = is_signed(activations_) ? -128 : 0;
+    Value* zero = scalar(lowest + zero_point, f32);
+    Value* levels = add(op(ops::Round, {divide(x, scalar(step, f32))}), zero);
+    levels = op(ops::Clamp, {levels}, {{attr::min, lowest}, {attr::max, lowest + 255}});
+    return multiply(subtract(convert(convert(levels, activations_), f32), zero), scalar(step, f32));
+  }
+
+  Value* coarse(const Ints& dims) {
+    return multiply(convert(constant(integers(*this, dims, i4)), f32), scalar(0.25, f32));
+  }
+
+  Value* filters(const Ints& dims, bool centered) {
+    Value* codes = convert(constant(integers(*this, dims, centered ? i8 : u8)), f32);
+    if (!centered) codes = subtract(codes, scalar(119, f32));
+    return multiply(codes, scalar(1.0 / 512, f32));
+  }
+
+  Value* convolve(Value* x, int64_t count, int64_t kernel, int64_t stride, bool centered) {
+    const Ints pads{kernel / 2, kernel / 2};
+    Value* weights = filters({count, x->shape()[1].value(), kernel, kernel}, centered);
+    const Attributes window{
+        {attr::pads_begin, pads}, {attr::pads_end, pads}, {attr::strides, {stride, stride}}};
+    return add(op(ops::Convolution, {x, weights}, window), coarse({count, 1, 1}));
+  }
+
+ private:
+  ElementType activations_;
+};
+
+TEST(Quantized, ResidualNetworksStayBytesThroughout) {
+  for (const int64_t channels : {11, 16, 34, 64, 83}) {
+    SCOPED_TRACE(channels);
+    const bool centered = channels != 16 && channels != 83;
+    ExactNetwork model(channels < 40 ? i8 : u8);
+    Value* x = model.rounded(model.input({2, 3, 21, 18}), 1.0 / 64, 131);
+    x = model.rounded(model.op(ops::Relu, {model.convolve(x, channels, 5, 2, centered)}), 1.0 / 32,
+                      7);
+    x = model.op(ops::MaxPool, {x}, {{attr::kernel, {3, 3}}, {attr::pads_begin, {1, 0}}});
+    x = model.rounded(x, 1.0 / 32, 7);
+    Value* y = model.rounded(model.convolve(x, channels + 1, 3, 1, centered), 0.25, 101);
+    y = model.rounded(model.multiply(y, model.coarse({channels + 1, 1, 1})), 0.5, 128);
+    y = model.rounded(model.convolve(y, channels, 1, 1, centered), 0.5, 90);
+    y = model.rounded(model.op(ops::Relu, {model.add(y, x)}), 0.25, 0);
+    EXPECT_EQ(model.check(model.convolve(y, 9, 1, 2, centered)),
+              "elementwise,copy,convolution integer,pool,convolution integer,convolution integer,"
+              "convolution integer,copy");
+  }
+}
+
+TEST(Quantized, EveryRaggedTileOfBytes) {
+  for (int64_t rows = 1; rows <= 13; ++rows) {
+    ExactNetwork model(u8);
+    for (const int64_t columns : {1, 8, 15, 17, 33, 48, 64, 70}) {
+      const int64_t depth = 3 * rows + columns % 7;
+      Value* x = model.rounded(model.input({rows, depth}), 1.0 / 128, 127);
+      const auto product = [&] {
+        return model.op(ops::MatMul, {x, model.filters({depth, columns}, rows % 2 == 0)});
+      };
+      Value* other = model.rounded(model.input({rows, columns}), 1.0 / 64, 77);
+      model.output(model.op(ops::Abs, {model.add(product(), other)}));
+      model.output(model.rounded(model.add(product(), other), 1.0 / 64, 111));
+    }
+    model.check();
+  }
+}
+
+TEST(Quantized, ParametersMayComeAtRunTime) {
+  for (const ElementType type : {u8, i8}) {
+    TestModel model;
+    Value* left = centered(model, model.input(integers(model, {2, 9, 50}, type)),
+                           model.input(integers(model, {}, type)), i32);
+    Value* right = model.convert(model.constant(integers(model, {50, 37}, i8)), i32);
+    Value* y = model.convert(model.op(ops::MatMul, {left, right}), f32);
+    y = model.multiply(y, model.multiply(model.input(Ints{}), model.weights({37})));
+    const std::string kernels =
+        model.check(model.op(ops::Gelu, {model.add(y, model.weights({37}))}));
+    EXPECT_TRUE(kernels.ends_with("matmul integer")) << kernels;
+  }
+}
+
+TEST(Quantized, FakeQuantizedOperandsMultiplyAsIntegers) {
+  TestModel model;
+  const auto fake = [&](Value* x, double low, double high, int64_t levels) {
+    const Values limits{model.scalar(low, f32), model.scalar(high, f32)};
+    return model.op(ops::FakeQuantize, {x, limits[0], limits[1], limits[0], limits[1]},
+                    {{attr::levels, levels}});
+  };
+  Value* y = model.op(ops::MatMul, {fake(model.input({7, 40}), -1, 127.0 / 128, 256),
+                                    fake(model.weights({40, 19}), -127.0 / 128, 127.0 / 128, 255)});
+  model.tolerance = 1e-6f;
+  EXPECT_EQ(model.check(fake(model.op(ops::Relu, {y}), 0, 255.0 / 32, 256)),
+            "elementwise,matmul integer,elementwise");
 }
 
 TEST(Quantized, WeightsStayCompressed) {
@@ -157,6 +255,11 @@ TEST(Bf16, ProductsAreThoseOfTheRoundedOperands) {
     model.output(model.op(ops::Gelu, {model.add(y, model.weights({45}))}));
     model.output(model.op(ops::Convolution, {model.input(operand({1, 7, 19, 9})),
                                              model.constant(operand({20, 7, 5, 3}))}));
+    model.output(model.op(ops::Convolution, {model.input(operand({2, 22, 9, 9})),
+                                             model.constant(operand({20, 22, 2, 3}))}));
+    y = model.op(ops::Convolution,
+                 {model.input(operand({1, 17, 9, 9})), model.constant(operand({70, 17, 1, 1}))});
+    model.output(model.op(ops::GroupConvolution, {y, model.weights({70, 1, 1, 3, 3})}));
   };
   TestModel model;
   TestModel rounded;

@@ -1,94 +1,12 @@
 #include "decant/backends/cpu/compute/convolution.h"
 
+#include "decant/backends/cpu/compute/patches.h"
 #include "decant/backends/cpu/system/memory.h"
 
 namespace decant::cpu {
 namespace {
 
-void fill_with_zeros(Rows rows, Extent extent) {
-  for (int64_t row = 0; row < extent.rows; ++row) {
-    std::fill_n(rows.row(row), extent.columns, 0.0f);
-  }
-}
-
-// Writes blocks of the matrix that has a row per output pixel, with all that the pixel reads.
-class PatchGatherer {
- public:
-  PatchGatherer(const Kernels& kernels, const Geometry& geometry, ConstRows input, int64_t channels)
-      : kernels_(kernels), geometry_(geometry), input_(input), channels_(channels) {}
-
-  void operator()(Range pixels, Range depth, Rows out) const {
-    const WindowAxis& y = geometry_.y;
-    const WindowAxis& z = geometry_.z;
-    const int64_t line_depth = geometry_.x.kernel * channels_;
-    for (int64_t pixel = pixels.begin; pixel < pixels.end;) {
-      const Geometry::Position at = geometry_.output_position(pixel);
-      const Range outputs{at.x, std::min(geometry_.x.output, at.x + pixels.end - pixel)};
-      for (int64_t line = depth.begin / line_depth; line * line_depth < depth.end; ++line) {
-        const Range part = overlap(depth, line * line_depth, line_depth);
-        const Rows target =
-            out.from(pixel - pixels.begin, line * line_depth + part.begin - depth.begin);
-        const Geometry::Position source{at.image, tap_position(z, at.z, line / y.kernel),
-                                        tap_position(y, at.y, line % y.kernel), 0};
-        if (source.z < 0 || source.z >= z.input || source.y < 0 || source.y >= y.input) {
-          fill_with_zeros(target, {outputs.size(), part.size()});
-        } else {
-          gather_line(input_.from(geometry_.input_pixel(source), 0), outputs, part, target);
-        }
-      }
-      pixel += outputs.size();
-    }
-  }
-
- private:
-  // The part of `range` within [start, start + size), counted from `start`.
-  static Range overlap(Range range, int64_t start, int64_t size) {
-    return {std::max<int64_t>(range.begin - start, 0), std::min(range.end - start, size)};
-  }
-
-  // The outputs for which a tap falls on the input.
-  Range outputs_inside(int64_t tap, Range outputs) const {
-    const WindowAxis& x = geometry_.x;
-    return steps_within(tap_position(x, 0, tap), x.stride, {0, x.input}, outputs);
-  }
-
-  // Gathers `part` of one line of taps. Where those are neighbours in memory, one copy moves them
-  // all, which matters when there are few channels.
-  void gather_line(ConstRows line, Range outputs, Range part, Rows out) const {
-    const WindowAxis& x = geometry_.x;
-    const Range whole = outputs_inside(x.kernel - 1, outputs_inside(0, outputs));
-    if (x.dilation != 1 || line.stride != channels_ || whole.size() == 0) {
-      return gather_taps(line, outputs, part, out);
-    }
-    gather_taps(line, {outputs.begin, whole.begin}, part, out);
-    kernels_.copy({line.row(tap_position(x, whole.begin, 0)) + part.begin, line.stride * x.stride},
-                  out.from(whole.begin - outputs.begin, 0), {whole.size(), part.size()});
-    gather_taps(line, {whole.end, outputs.end}, part, out.from(whole.end - outputs.begin, 0));
-  }
-
-  void gather_taps(ConstRows line, Range outputs, Range part, Rows out) const {
-    if (outputs.size() == 0) return;
-    const WindowAxis& x = geometry_.x;
-    for (int64_t tap = part.begin / channels_; tap * channels_ < part.end; ++tap) {
-      const Range channels = overlap(part, tap * channels_, channels_);
-      const Range inside = outputs_inside(tap, outputs);
-      const Rows target = out.from(0, tap * channels_ + channels.begin - part.begin);
-      fill_with_zeros(target, {inside.begin - outputs.begin, channels.size()});
-      kernels_.copy(
-          {line.row(tap_position(x, inside.begin, tap)) + channels.begin, line.stride * x.stride},
-          target.from(inside.begin - outputs.begin, 0), {inside.size(), channels.size()});
-      fill_with_zeros(target.from(inside.end - outputs.begin, 0),
-                      {outputs.end - inside.end, channels.size()});
-    }
-  }
-
-  const Kernels& kernels_;
-  const Geometry& geometry_;
-  ConstRows input_;
-  int64_t channels_;
-};
-
-// The same patches with the taps inside the channels. Only tiny images come this way, and those
+// Patches with the taps inside the channels. Only tiny images come this way, and those
 // that hold an infinity or a NaN.
 void gather_interleaved(const PatchGatherer& gatherer, int64_t taps, int64_t channels, Range pixels,
                         Range depth, Rows out) {
@@ -142,15 +60,17 @@ ProductSize Convolution::size() const {
 void convolve_directly(const Machine& machine, const Convolution& convolution,
                        const Images& images) {
   const Geometry& geometry = convolution.geometry;
-  const int64_t channels = convolution.channels();
+  const int64_t channels = convolution.channels() / (convolution.reads_pairs() ? 2 : 1);
   ProductSize size = convolution.size();
+  size.depth = convolution.groups[0].units();
   size.gathers_right = convolution.groups[0].compressed.codes != nullptr;
   const bool gathers = !geometry.is_pointwise() || images.gate.data != nullptr;
-  size.gathers_left = gathers || convolution.groups[0].arithmetic != Arithmetic::f32;
+  size.gathers_left = gathers;
   for_each_block(machine, size, [&](int64_t group, const Block& block) {
     const PackedWeights& weights = convolution.groups[group];
     const ConstRows input = images.input.from(0, group * channels);
-    const PatchGatherer patches(machine.kernels, geometry, input, channels);
+    const PatchGatherer patches(machine.kernels, geometry, bytes_of(input),
+                                channels * int64_t{sizeof(float)});
     const auto gather_rows = [&](Range pixels, Range depth, Rows out) {
       if (images.gate.data) {
         gather_gated(machine.kernels, images, size.rows / geometry.batch, pixels, depth, out);
@@ -167,7 +87,8 @@ void convolve_directly(const Machine& machine, const Convolution& convolution,
                    weights,
                    images.output.from(0, first_filter),
                    images.addend.from(0, first_filter),
-                   convolution.activation},
+                   convolution.activation,
+                   convolution.reads_pairs()},
                   block);
   });
 }

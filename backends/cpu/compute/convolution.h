@@ -30,34 +30,44 @@ struct Convolution {
   int64_t channels() const { return groups[0].depth / geometry.taps(); }
   int64_t filters() const { return groups[0].columns; }
   ProductSize size() const;
+  // Where patches overlap, the input is rounded to bf16 beforehand, so that each number is once.
+  bool reads_pairs() const {
+    return groups[0].arithmetic == Arithmetic::bf16 && channels() % 2 == 0 &&
+           geometry.taps() * geometry.output_pixels() > geometry.input_pixels();
+  }
 };
 
 // As a product of the weights with the input's patches. The addend may be the output.
 void convolve_directly(const Machine& machine, const Convolution& convolution,
                        const Images& images);
 
-// Whether Winograd's method applies, and is expected to be faster.
+// Whether Winograd's method applies, and is expected to be faster than a `direct` product.
 // `joined` groups of these sizes would be computed as one.
 bool prefers_winograd(const Kernels& kernels, const Geometry& geometry, int64_t channels,
-                      int64_t filters, int64_t joined);
+                      int64_t filters, int64_t joined, Arithmetic direct = Arithmetic::f32);
 void convolve_by_winograd(const Machine& machine, const Convolution& convolution,
                           const Images& images);
 
-// A planar convolution with one filter per channel: its weights have a row per tap.
+// A planar convolution with one filter per channel, whose weights have a row per tap, between two
+// optional pointwise ones. The wide images between the three never leave the cache.
 struct Depthwise {
+  struct Pointwise {
+    const PackedWeights* weights = nullptr;
+    Unary activation;
+  };
+
   Geometry geometry;
   PackedWeights weights;
   Unary activation;
-  // Optionally, a pointwise convolution that comes first. Its wide result is made a panel at a
-  // time and used at once, so it never leaves the cache.
-  const PackedWeights* expansion = nullptr;
-  Unary expansion_activation;
+  Pointwise expansion;   // its weights are not compressed
+  Pointwise projection;  // only this takes an addend
 
   double flops() const;
 };
 
-void convolve_depthwise(const Machine& machine, const Depthwise& depthwise, ConstRows input,
-                        Rows output);
+// If there is no projection, `means` may ask for the mean of each image's channels too.
+void convolve_depthwise(const Machine& machine, const Depthwise& depthwise, const Images& images,
+                        float* means);
 
 // The second half of a transposed convolution. `contributions` has, for each input pixel, a row
 // with the filters of every tap; each output pixel sums those that land on it.

@@ -1,5 +1,7 @@
 #include "decant/backends/cpu/compute/pooling.h"
 
+#include "decant/backends/cpu/system/memory.h"
+
 namespace decant::cpu {
 namespace {
 
@@ -21,25 +23,41 @@ struct Reach {
   int64_t divisor;
 };
 
-}  // namespace
+// The pieces do not depend on the threads, so neither does the result.
+void reduce_all(const Machine& machine, const AxisReduction& reduction, const float* input,
+                float* output) {
+  constexpr int64_t kPiece = 8192;
+  const int64_t pieces = divide_up(reduction.length, kPiece);
+  const Scratch results(pieces);
+  machine.pool.for_ranges(pieces, kPiece, [&](Range own) {
+    for (int64_t piece = own.begin; piece < own.end; ++piece) {
+      const int64_t size = std::min(kPiece, reduction.length - piece * kPiece);
+      machine.kernels.reduce_rows(reduction.kind, {input + piece * kPiece}, {1, size}, 1,
+                                  results.data() + piece);
+    }
+  });
+  machine.kernels.reduce_rows(reduction.kind, {results.data()}, {1, pieces}, reduction.scale,
+                              output);
+}
 
-void pool(const Machine& machine, PoolKind kind, const Geometry& geometry, int64_t channels,
-          ConstRows input, Rows output) {
-  const Reduction reduction = kind == PoolKind::maximum ? Reduction::maximum : Reduction::sum;
+// Calls `reduce(box, divisor, out)` for each output pixel.
+template <typename T, typename Reduce>
+void for_each_window(const Machine& machine, PoolKind kind, const Geometry& geometry,
+                     int64_t channels, Strided<const T> input, Strided<T> output,
+                     const Reduce& reduce) {
   const int64_t line_stride = geometry.x.input * input.stride;
-  const auto pool_run = [&](const Geometry::Position& start, int64_t count, Rows out) {
+  const auto pool_run = [&](const Geometry::Position& start, int64_t count, Strided<T> out) {
     const Reach z(kind, geometry.z, start.z);
     const Reach y(kind, geometry.y, start.y);
     for (int64_t index = 0; index < count; ++index) {
       const Reach x(kind, geometry.x, start.x + index);
-      const Box box{
+      const Box<T> box{
           .data = input.row(geometry.input_pixel({start.image, z.first, y.first, x.first})),
           .sizes = {z.count, y.count, x.count},
           .strides = {geometry.z.dilation * geometry.y.input * line_stride,
                       geometry.y.dilation * line_stride, geometry.x.dilation * input.stride},
           .columns = channels};
-      machine.kernels.reduce_box(reduction, box, 1.0f / (z.divisor * y.divisor * x.divisor),
-                                 out.row(index));
+      reduce(box, z.divisor * y.divisor * x.divisor, out.row(index));
     }
   };
   machine.pool.for_ranges(geometry.output_pixels(), channels * geometry.taps(), [&](Range pixels) {
@@ -52,10 +70,30 @@ void pool(const Machine& machine, PoolKind kind, const Geometry& geometry, int64
   });
 }
 
+}  // namespace
+
+void pool(const Machine& machine, PoolKind kind, const Geometry& geometry, int64_t channels,
+          ConstRows input, Rows output) {
+  const Reduction reduction = kind == PoolKind::maximum ? Reduction::maximum : Reduction::sum;
+  for_each_window(machine, kind, geometry, channels, input, output,
+                  [&](const Box<float>& box, int64_t divisor, float* out) {
+                    machine.kernels.reduce_box(reduction, box, 1.0f / divisor, out);
+                  });
+}
+
+void pool_largest_bytes(const Machine& machine, const Geometry& geometry, int64_t channels,
+                        ConstBytes input, Bytes output) {
+  for_each_window(machine, PoolKind::maximum, geometry, channels, input, output,
+                  [&](const Box<uint8_t>& box, int64_t, uint8_t* out) {
+                    machine.kernels.largest_bytes(box, out);
+                  });
+}
+
 void reduce(const Machine& machine, const AxisReduction& reduction, const float* input,
             float* output) {
   const int64_t length = reduction.length;
   const int64_t inner = reduction.inner;
+  if (inner == 1 && reduction.outer == 1) return reduce_all(machine, reduction, input, output);
   if (inner == 1) {
     machine.pool.for_ranges(reduction.outer, length, [&](Range rows) {
       machine.kernels.reduce_rows(reduction.kind, {input + rows.begin * length, length},
@@ -69,10 +107,10 @@ void reduce(const Machine& machine, const AxisReduction& reduction, const float*
     for (int64_t index = range.begin; index < range.end; ++index) {
       const int64_t outer = index / strips;
       const int64_t column = index % strips * strip;
-      const Box box{.data = input + outer * length * inner + column,
-                    .sizes = {1, 1, length},
-                    .strides = {0, 0, inner},
-                    .columns = std::min(strip, inner - column)};
+      const Box<float> box{.data = input + outer * length * inner + column,
+                           .sizes = {1, 1, length},
+                           .strides = {0, 0, inner},
+                           .columns = std::min(strip, inner - column)};
       machine.kernels.reduce_box(reduction.kind, box, reduction.scale,
                                  output + outer * inner + column);
     }

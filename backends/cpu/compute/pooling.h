@@ -11,6 +11,9 @@ enum class PoolKind { maximum, mean_of_inputs, mean_with_padding };
 void pool(const Machine& machine, PoolKind kind, const Geometry& geometry, int64_t channels,
           ConstRows input, Rows output);
 
+void pool_largest_bytes(const Machine& machine, const Geometry& geometry, int64_t channels,
+                        ConstBytes input, Bytes output);
+
 // A dense array seen as [outer, length, inner], whose middle axis is reduced.
 struct AxisReduction {
   Reduction kind;

@@ -21,10 +21,9 @@ constexpr double kLeastParallelFlops = 1e5;
 constexpr double kFlopsPerTask = 2e6;
 constexpr int64_t kMostTasksPerThread = 8;
 
-// With a single tile of rows nothing is used twice, and weights are best read in one sweep. Integer
-// sums would not stay exact on their way through a result of floats.
+// With a single tile of rows nothing is used twice, and weights are best read in one sweep.
 int64_t depth_slices(const Multiplication& product, int64_t rows) {
-  if (rows <= kTileRows || product.arithmetic == Arithmetic::i16) return 1;
+  if (rows <= kTileRows) return 1;
   return std::max<int64_t>(1, divide_up(product.depth, kMostDepth));
 }
 
@@ -102,15 +101,15 @@ void pack_panels(const Kernels& kernels, const Matrix& matrix, Range rows, Range
 }
 
 Epilogue epilogue_from(const Epilogue& whole, int64_t row, int64_t column) {
-  return {whole.scale ? whole.scale + column : nullptr, whole.bias ? whole.bias + column : nullptr,
-          whole.addend.from(row, column), whole.activation};
+  return {whole.bias ? whole.bias + column : nullptr, whole.addend.from(row, column),
+          whole.activation};
 }
 
 void multiply_block(const Kernels& kernels, const Multiplication& product, const Block& block) {
   const auto& [rows, columns, next_columns] = block;
   const int64_t width = kernels.panel_width;
   const int64_t slices = depth_slices(product, rows.size());
-  const int64_t deepest = round_up(divide_up(product.depth, slices), 16) + 16;
+  const int64_t deepest = gathered_stride(divide_up(product.depth, slices));
   const Scratch left(product.left.gather ? rows.size() * deepest : 0);
 
   const auto stored_panels = [&](int64_t column, int64_t depth) {
@@ -153,19 +152,14 @@ int64_t PackedWeights::panel_bytes(int64_t panel_width) const {
 }
 
 std::string_view PackedWeights::form() const {
-  if (arithmetic != Arithmetic::f32) return arithmetic == Arithmetic::i16 ? "integer" : "bf16";
+  if (arithmetic == Arithmetic::bf16) return "bf16";
   return compressed.codes ? "compressed" : "";
 }
 
 void project_block(const Kernels& kernels, const Projection& projection, const Block& block) {
   const PackedWeights& weights = projection.weights;
-  const int64_t per_unit = weights.arithmetic == Arithmetic::f32 ? 1 : 2;
-  const auto numbers_in = [&](Range units) {
-    return Range{units.begin * per_unit, std::min(units.end * per_unit, weights.depth)};
-  };
-
   const auto narrow_rows = [&](Range rows, Range units, Rows out) {
-    const Range depth = numbers_in(units);
+    const Range depth{2 * units.begin, std::min(2 * units.end, weights.depth)};
     const Scratch scratch(projection.left.gather ? kLeastRows * depth.size() : 0);
     for (int64_t row = rows.begin; row < rows.end; row += kLeastRows) {
       const Range part{row, std::min(rows.end, row + kLeastRows)};
@@ -174,39 +168,35 @@ void project_block(const Kernels& kernels, const Projection& projection, const B
         floats = {scratch.data(), depth.size()};
         (*projection.left.gather)(part, depth, {scratch.data(), depth.size()});
       }
-      kernels.narrow(weights.arithmetic, 1 / weights.left_unit, floats,
-                     out.from(row - rows.begin, 0), {part.size(), depth.size()});
+      kernels.narrow(floats, out.from(row - rows.begin, 0), {part.size(), depth.size()});
     }
   };
-  const auto expand_panel = [&](Range columns, Range units, Rows out) {
+  const auto expand_panel = [&](Range columns, Range depth, Rows out) {
     CompressedPanel panel = weights.compressed;
     panel.codes += columns.begin / kernels.panel_width * weights.panel_bytes(kernels.panel_width);
     panel.zero_points.data += columns.begin;
     panel.scales.data += columns.begin;
-    const Range depth = numbers_in(units);
-    kernels.expand(panel, depth.begin, depth.size(), weights.arithmetic, out.data);
+    kernels.expand(panel, depth.begin, depth.size(), out.data);
   };
   const Factor::Gather narrow = narrow_rows;
   const Factor::Gather expand = expand_panel;
-  multiply_block(
-      kernels,
-      {.left = per_unit == 1 ? projection.left : Factor{.gather = &narrow},
-       .right = {weights.panels, weights.compressed.codes ? &expand : nullptr},
-       .result = projection.result,
-       .depth = divide_up(weights.depth, per_unit),
-       .arithmetic = weights.arithmetic,
-       .epilogue = {weights.sum_units, weights.bias, projection.addend, projection.activation}},
-      block);
+  const bool narrows = weights.arithmetic == Arithmetic::bf16 && !projection.left_is_narrow;
+  multiply_block(kernels,
+                 {.left = narrows ? Factor{.gather = &narrow} : projection.left,
+                  .right = {weights.panels, weights.compressed.codes ? &expand : nullptr},
+                  .result = projection.result,
+                  .depth = weights.units(),
+                  .arithmetic = weights.arithmetic,
+                  .epilogue = {weights.bias, projection.addend, projection.activation}},
+                 block);
 }
 
 void project(const Machine& machine, const Projection& projection, int64_t rows) {
   const PackedWeights& weights = projection.weights;
-  const ProductSize size{1,
-                         rows,
-                         weights.columns,
-                         weights.depth,
-                         weights.arithmetic != Arithmetic::f32,
-                         weights.compressed.codes != nullptr};
+  const ProductSize size{.rows = rows,
+                         .columns = weights.columns,
+                         .depth = weights.units(),
+                         .gathers_right = weights.compressed.codes != nullptr};
   for_each_block(machine, size, [&](int64_t, const Block& block) {
     project_block(machine.kernels, projection, block);
   });

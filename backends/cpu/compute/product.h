@@ -18,13 +18,11 @@ struct PackedWeights {
   CompressedPanel compressed;
 
   Arithmetic arithmetic = Arithmetic::f32;
-  // For i16: each number on the left is an integer times `left_unit`, and a sum of the integers'
-  // products counts `sum_units`, by column.
-  float left_unit = 1;
-  const float* sum_units = nullptr;
 
   // The bytes of one panel.
   int64_t panel_bytes(int64_t panel_width) const;
+  // The depth in units of 32 bits.
+  int64_t units() const { return arithmetic == Arithmetic::f32 ? depth : divide_up(depth, 2); }
   // For profiles: empty for plain f32.
   std::string_view form() const;
   double bytes() const { return static_cast<double>(panel_bytes(1) * columns); }
@@ -69,6 +67,9 @@ struct Block {
 // Computes one block on the calling thread.
 void multiply_block(const Kernels& kernels, const Multiplication& product, const Block& block);
 
+// The distance between gathered rows: whole cache lines, and no power of two.
+constexpr int64_t gathered_stride(int64_t units) { return round_up(units, 16) + 16; }
+
 // A product of f32 rows with weights in any of their forms.
 struct Projection {
   Factor left;
@@ -76,6 +77,7 @@ struct Projection {
   Rows result;
   ConstRows addend;
   Unary activation;
+  bool left_is_narrow = false;  // it holds the pairs that bf16 weights want already
 };
 
 void project_block(const Kernels& kernels, const Projection& projection, const Block& block);

@@ -23,7 +23,7 @@ bool is_plain_three(const WindowAxis& axis) {
 }  // namespace
 
 bool prefers_winograd(const Kernels& kernels, const Geometry& geometry, int64_t channels,
-                      int64_t filters, int64_t joined) {
+                      int64_t filters, int64_t joined, Arithmetic direct) {
   if (!geometry.is_planar() || !is_plain_three(geometry.y) || !is_plain_three(geometry.x)) {
     return false;
   }
@@ -41,9 +41,9 @@ bool prefers_winograd(const Kernels& kernels, const Geometry& geometry, int64_t 
       filter_vectors * joined * channels * (kWinogradPoints * tiles + kWeightTransform * blocks) +
       kTileTransform * tiles * (vectors(joined * channels) + filter_vectors);
   // A tile that is one vector wide waits for its sums, and takes as long as one of two.
-  const double direct = (std::max(vectors(filters), 2.0) + kGathering) * joined * channels *
-                        geometry.taps() * geometry.output_pixels();
-  return winograd < 0.85 * direct;
+  const double plain = (std::max(vectors(filters), 2.0) + kGathering) * joined * channels *
+                       geometry.taps() * geometry.output_pixels();
+  return winograd < (direct == Arithmetic::bf16 ? 0.55 : 0.85) * plain;
 }
 
 void convolve_by_winograd(const Machine& machine, const Convolution& convolution,
@@ -68,7 +68,7 @@ void convolve_by_winograd(const Machine& machine, const Convolution& convolution
     const Range own_filters =
         share(filters, filter_blocks, task / tile_blocks % filter_blocks, width);
     const PackedWeights& weights = convolution.winograd_groups[group];
-    const Epilogue epilogue{nullptr, weights.bias, images.addend.from(0, group * filters),
+    const Epilogue epilogue{weights.bias, images.addend.from(0, group * filters),
                             convolution.activation};
 
     const int64_t zeros = round_up(channels, width);

@@ -37,6 +37,15 @@ struct Strided {
 };
 using Rows = Strided<float>;
 using ConstRows = Strided<const float>;
+using Bytes = Strided<uint8_t>;
+using ConstBytes = Strided<const uint8_t>;
+
+inline Bytes bytes_of(Rows rows) {
+  return {reinterpret_cast<uint8_t*>(rows.data), rows.stride * int64_t{sizeof(float)}};
+}
+inline ConstBytes bytes_of(ConstRows rows) {
+  return {reinterpret_cast<const uint8_t*>(rows.data), rows.stride * int64_t{sizeof(float)}};
+}
 
 struct Extent {
   int64_t rows = 0;
@@ -97,13 +106,9 @@ struct Operand {
 
 enum class Reduction : uint8_t { sum, maximum, minimum };
 
-// What the two sides of a product hold in each 32 bits: a float, or two 16-bit numbers that are
-// neighbours along the depth. Everything that only moves them takes those for a float too.
-enum class Arithmetic : uint8_t {
-  f32,
-  bf16,  // summed in f32
-  i16,   // summed exactly, in 32 bits
-};
+// What the two sides of a product hold in each unit of 32 bits: a float, or two bf16 numbers that
+// are neighbours along the depth. Whatever only moves units takes them for floats.
+enum class Arithmetic : uint8_t { f32, bf16 };
 
 // Panels of 8-bit or 4-bit codes, each of which stands for (code - zero point) * scale. The codes
 // of two neighbouring rows lie together, the first in the low bits.
@@ -118,10 +123,8 @@ struct CompressedPanel {
 
 // What happens to a product on its way out of the registers, in this order. Each part is optional.
 struct Epilogue {
-  // These two are by column, and readable to the end of the last panel.
-  const float* scale = nullptr;  // for i16, which needs it
-  const float* bias = nullptr;
-  ConstRows addend;  // may be the result itself
+  const float* bias = nullptr;  // by column, and readable to the end of the last panel
+  ConstRows addend;             // may be the result itself
   Unary activation;
 };
 
@@ -136,6 +139,49 @@ struct Product {
   Arithmetic arithmetic = Arithmetic::f32;
   Epilogue epilogue;
   const float* upcoming = nullptr;  // the panel that the caller needs next, to be prefetched
+  int64_t upcoming_parts = 1;       // this many products share that work, each from its own start
+};
+
+// round(clamp(x, low, high)) * scale + bias: a value that is quantized, and at once used again.
+struct Requantization {
+  float low = 0;
+  float high = 0;
+  const float* scale = nullptr;
+  const float* bias = nullptr;
+};
+
+// How a product's results become bytes: through the requantizations, plus the addend's bytes times
+// their step, clamped to [low, high], rounded, and plus the zero point.
+struct Quantization {
+  const Requantization* requantizations = nullptr;
+  int64_t count = 0;
+  float addend_step = 0;
+  float low = 0;
+  float high = 0;
+  int32_t zero_point = 0;
+};
+
+// What each signed byte on the right of a product stands for: (byte - zero point) * step. The
+// arrays are by column, and readable to the end of the last panel.
+struct ByteColumns {
+  const float* steps = nullptr;
+  const int32_t* zero_points = nullptr;  // null if all are 0
+  const int32_t* sums = nullptr;         // of the bytes less their zero point
+};
+
+// A product whose units hold four bytes, unsigned on the left. Its sums are exact.
+struct ByteProduct {
+  Product product;
+  int64_t bytes_per_row = 0;
+  float left_step = 1;
+  int32_t left_zero_point = 0;
+  const int32_t* row_sums = nullptr;  // of the left bytes; needed with zero points on the right
+  ByteColumns columns;
+  int64_t first_column = 0;  // the place of this product's first in `columns` and `quantization`
+  // With a quantization, these two stand in for the product's own addend and result.
+  const Quantization* quantization = nullptr;
+  ConstBytes addend;
+  Bytes result;
 };
 
 struct Pair {
@@ -180,8 +226,9 @@ struct DepthwiseBlock {
 };
 
 // Up to three nested loops around rows of `columns` consecutive numbers.
+template <typename T>
 struct Box {
-  const float* data = nullptr;
+  const T* data = nullptr;
   int64_t sizes[3] = {1, 1, 1};
   int64_t strides[3] = {0, 0, 0};
   int64_t columns = 0;
@@ -199,9 +246,9 @@ struct Kernels {
   const char* name;
   int64_t lanes;
   int64_t panel_width;
-  bool has_fast_integers;  // i16 products are no slower than f32 ones
 
   void (*multiply)(const Product&);
+  void (*multiply_bytes)(const ByteProduct&);
   // c = a * transpose(b) + addend with neither side packed: for very few rows of `a`.
   void (*multiply_transposed)(const Product&);
   // Returns false if any output is not finite. Such a value spreads across its tile, so the
@@ -209,22 +256,25 @@ struct Kernels {
   bool (*winograd)(const WinogradBlock&);
   void (*depthwise)(const DepthwiseBlock&);
 
-  // Rounds factor * in to 16 bits, in pairs along each row. An odd row ends in a zero.
-  void (*narrow)(Arithmetic, float factor, ConstRows in, Rows out, Extent of_input);
-  // Each turns an even number of a panel's rows into half as many rows of pairs: of bf16 numbers,
-  // or of the codes that are the rows plus `offset`.
+  // Rounds to bf16, in pairs along each row. An odd row ends in a zero.
+  void (*narrow)(ConstRows in, Rows out, Extent of_input);
+  // These turn a panel's rows into rows of units: pairs of bf16 numbers, or pairs or quads of the
+  // codes that are the rows plus `offset`. The rows fill their last unit.
   void (*pair_as_bf16)(const float* panel, int64_t rows, float* out);
   void (*pair_as_codes)(const float* panel, int64_t rows, float offset, int64_t bits, uint8_t* out);
-  // Writes rows of a panel, from an even one on, as f32 or, unscaled, as i16.
-  void (*expand)(const CompressedPanel&, int64_t first_row, int64_t rows, Arithmetic, float* out);
+  void (*join_as_bytes)(const float* panel, int64_t rows, float offset, float* out);
+  // Writes rows of a panel as f32, from an even one on.
+  void (*expand)(const CompressedPanel&, int64_t first_row, int64_t rows, float* out);
   // Between bytes, signed or not, and the floats that equal them.
-  void (*from_bytes)(Strided<const uint8_t> in, bool is_signed, Rows out, Extent);
-  void (*to_bytes)(ConstRows in, Strided<uint8_t> out, Extent);
+  void (*from_bytes)(ConstBytes in, bool is_signed, Rows out, Extent);
+  void (*to_bytes)(ConstRows in, Bytes out, Extent);
+  void (*sum_bytes)(ConstBytes in, Extent, int32_t* sum_of_each_row);
 
   // The output of these two may be an input.
   void (*unary)(const Unary&, ConstRows in, Rows out, Extent);
   void (*binary)(Binary, const Operand& left, const Operand& right, Rows out, Extent);
   void (*copy)(ConstRows in, Rows out, Extent);
+  void (*copy_bytes)(ConstBytes in, Bytes out, Extent);
   void (*transpose)(ConstRows in, Rows out, Extent of_input);
 
   // Each output row is a weighted sum of `taps` input rows. Rows of weight 0 are not read.
@@ -233,11 +283,12 @@ struct Kernels {
 
   void (*normalize)(const Normalization&, ConstRows in, Rows out, Extent);
   // Sets the scores to minus infinity where `keep` is 0.
-  void (*hide)(Strided<const uint8_t> keep, Rows scores, Extent);
+  void (*hide)(ConstBytes keep, Rows scores, Extent);
   void (*softmax)(ConstRows in, Rows out, Extent);
   // Reduces each row to one number, or all rows of a box to one row, and scales the result.
   void (*reduce_rows)(Reduction, ConstRows in, Extent, float scale, float* out);
-  void (*reduce_box)(Reduction, const Box&, float scale, float* out);
+  void (*reduce_box)(Reduction, const Box<float>&, float scale, float* out);
+  void (*largest_bytes)(const Box<uint8_t>&, uint8_t* out);
 };
 
 }  // namespace decant::cpu

@@ -1,69 +1,17 @@
 #include "decant/backends/cpu/compute/convolution.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "decant/backends/cpu/lowering/elementwise.h"
+#include "decant/backends/cpu/lowering/layer.h"
 #include "decant/backends/cpu/lowering/tail.h"
-#include "decant/ir/ops/convolution.h"
 #include "decant/ir/ops/elementwise.h"
+#include "decant/ir/ops/reduction.h"
 #include "decant/ir/strided.h"
+#include "decant/passes/patterns.h"
 
 namespace decant::cpu {
 namespace {
-
-// The sizes of a convolution, or of a transposed one, whose weights are constant.
-struct Layer {
-  static std::optional<Layer> of(const Node& node, const OpDef& plain, const OpDef& grouped) {
-    if ((!node.is(plain) && !node.is(grouped)) || !is_f32(node.output())) return std::nullopt;
-    const Constant* weights = node.input(1)->constant();
-    const Shape& shape = node.output()->shape();
-    if (!weights || weights->size() == 0 || !shape.has_rank() || !shape[1].is_static()) {
-      return std::nullopt;
-    }
-    Ints dims = weights->dims();
-    if (node.is(plain)) dims.insert(dims.begin(), 1);
-    return Layer{dims[0], dims[1], dims[2], Ints(dims.begin() + 3, dims.end()),
-                 Window(node.attrs(), std::ssize(dims) - 3)};
-  }
-
-  static std::optional<Layer> of_convolution(const Node* node) {
-    return node ? of(*node, ops::Convolution, ops::GroupConvolution) : std::nullopt;
-  }
-
-  int64_t taps() const { return element_count(kernel); }
-  bool is_depthwise() const { return filters == 1 && channels == 1 && kernel.size() <= 2; }
-  bool is_pointwise() const {
-    const auto is_zero = [](int64_t pad) { return pad == 0; };
-    return groups == 1 && taps() == 1 && element_count(window.strides) == 1 &&
-           std::ranges::all_of(window.pads_begin, is_zero) &&
-           std::ranges::all_of(window.pads_end, is_zero);
-  }
-
-  int64_t groups_per_panel(const Kernels& kernels) const {
-    return std::gcd(groups, std::max<int64_t>(1, kernels.panel_width / filters));
-  }
-
-  void check_input(const Ints& dims) const {
-    require(dims.size() == kernel.size() + 2 && dims[1] == groups * channels,
-            "expected data of rank {} with {} channels, found the shape {}", kernel.size() + 2,
-            groups * channels, dims);
-  }
-
-  Ints output_dims(int64_t batch, const std::vector<WindowAxis>& axes) const {
-    Ints dims{batch, groups * filters};
-    for (const WindowAxis& axis : axes) {
-      dims.push_back(axis.output);
-    }
-    return dims;
-  }
-
-  int64_t groups;
-  int64_t filters;   // per group
-  int64_t channels;  // per group
-  Ints kernel;
-  Window window;
-};
 
 std::span<const float> part_of(const std::vector<float>& numbers, int64_t index, int64_t size) {
   return numbers.empty() ? std::span(numbers) : std::span(numbers).subspan(index * size, size);
@@ -72,19 +20,14 @@ std::span<const float> part_of(const std::vector<float>& numbers, int64_t index,
 std::vector<PackedWeights> pack_groups(Lowering& lowering, const Constant& weights,
                                        const Layer& layer, const Tail& tail, bool taps_inside,
                                        const WeightOptions& options) {
-  const int64_t depth = layer.channels * layer.taps();
   std::vector<PackedWeights> groups;
   groups.reserve(layer.groups);
   for (int64_t group = 0; group < layer.groups; ++group) {
-    groups.push_back(lowering.weights().pack({{.constant = weights,
-                                               .first = group * layer.filters * depth,
-                                               .depth = depth,
-                                               .columns = layer.filters,
-                                               .by_columns = true,
-                                               .taps = taps_inside ? 1 : layer.taps(),
-                                               .scale = part_of(tail.scale, group, layer.filters),
-                                               .bias = part_of(tail.bias, group, layer.filters)}},
-                                             options));
+    WeightMatrix matrix = layer.filter_matrix(weights, group);
+    if (taps_inside) matrix.taps = 1;
+    matrix.scale = part_of(tail.scale, group, layer.filters);
+    matrix.bias = part_of(tail.bias, group, layer.filters);
+    groups.push_back(lowering.weights().pack({matrix}, options));
   }
   return groups;
 }
@@ -108,6 +51,24 @@ std::vector<PackedWeights> pack_joined(Lowering& lowering, const Constant& weigh
 
 MatrixView pixels_of(Planner& planner, const View& images) {
   return images ? planner.matrix(images, channels_last(images.rank())) : MatrixView();
+}
+
+// The pixels with pairs of bf16 numbers for channels.
+MatrixView narrowed(Planner& planner, const MatrixView& pixels) {
+  const int64_t channels = pixels.view.dims[1];
+  const int64_t count = pixels.view.size() / channels;
+  const View pairs = planner.allocate({count, channels / 2}, row_major(2));
+  planner.emit(
+      {"narrowing"},
+      [=, stride = pixels.stride](const Machine& machine, const float* input, float* output) {
+        machine.pool.for_ranges(count, channels, [&](Range part) {
+          machine.kernels.narrow({input + part.begin * stride, stride},
+                                 {output + part.begin * channels / 2, channels / 2},
+                                 {part.size(), channels});
+        });
+      },
+      pixels.view, pairs);
+  return {pairs, channels / 2};
 }
 
 struct DenseConvolution {
@@ -134,7 +95,8 @@ struct DenseConvolution {
 
   static void emit(Planner& planner, const Convolution& convolution, const View& data,
                    const View& gate, const View& addend, const View& result) {
-    const MatrixView in = pixels_of(planner, data);
+    MatrixView in = pixels_of(planner, data);
+    if (convolution.reads_pairs()) in = narrowed(planner, in);
     const MatrixView factors = pixels_of(planner, gate);
     const MatrixView added = pixels_of(planner, addend);
     const bool winograd =
@@ -171,38 +133,91 @@ struct DenseConvolution {
   std::vector<PackedWeights> winograd_groups;
 };
 
+// A pointwise convolution beside a depthwise one.
+struct Neighbour {
+  Neighbour(Lowering& lowering, const Layer& layer, const Tail& tail, WeightOptions options)
+      : layer(layer),
+        weights(pack_groups(lowering, *tail.nodes.front()->input(1)->constant(), layer, tail, false,
+                            options)[0]),
+        activation(tail.activation) {}
+
+  Layer layer;
+  PackedWeights weights;
+  Unary activation;
+};
+
+// Its outputs are the images and, if it averages, their means.
 struct DepthwiseConvolution {
   Views operator()(Planner& planner, const Views& inputs) const {
     const View& data = inputs[0];
     (expansion ? expansion->layer : layer).check_input(data.dims);
     const std::vector<WindowAxis> axes = layer.window.axes(data.dims, layer.kernel);
-    const View result = planner.allocate_images(layer.output_dims(data.dims[0], axes));
-    if (result.size() == 0) return {result};
+    const Ints dims = (projection ? projection->layer : layer).output_dims(data.dims[0], axes);
+    const View means = averages ? planner.allocate({dims[0], dims[1]}, row_major(2)) : View();
+    const View addend = inputs.size() > 1 ? inputs[1] : View();
 
-    Depthwise depthwise{Geometry(data.dims[0], axes), weights, activation};
-    if (expansion) {
-      depthwise.expansion = expansion->groups.data();
-      depthwise.expansion_activation = expansion->activation;
-    }
+    const auto produce = [&](const View& added, Unary last) {
+      Depthwise depthwise{Geometry(dims[0], axes), weights, activation};
+      if (expansion) depthwise.expansion = {&expansion->weights, expansion->activation};
+      if (projection) depthwise.projection = {&projection->weights, last};
+      View result = planner.allocate_images(dims);
+      if (result.size() > 0) emit(planner, depthwise, data, added, result, means);
+      return result;
+    };
+    const View result = plan_with_tail(planner, dims, addend,
+                                       projection ? projection->activation : Unary(), produce);
+    if (!averages) return {result};
+    require(result.size() > 0 || means.size() == 0, "images of the shape {} have no mean", dims);
+    Ints mean_dims = means.dims;
+    mean_dims.resize(dims.size(), 1);
+    return {result, planner.reshape(means, mean_dims)};
+  }
+
+  static void emit(Planner& planner, const Depthwise& depthwise, const View& data,
+                   const View& addend, const View& result, const View& means) {
+    constexpr std::string_view kNames[2][2] = {{"depthwise", "depthwise+project"},
+                                               {"expand+depthwise", "expand+depthwise+project"}};
     const MatrixView in = pixels_of(planner, data);
+    const MatrixView added = pixels_of(planner, addend);
     planner.emit(
-        {expansion ? "expand+depthwise" : "depthwise", depthwise.flops()},
-        [depthwise, stride = in.stride, output_stride = pixels_of(planner, result).stride](
-            const Machine& machine, const float* input, float* output) {
-          convolve_depthwise(machine, depthwise, {input, stride}, {output, output_stride});
+        {kNames[depthwise.expansion.weights != nullptr][depthwise.projection.weights != nullptr],
+         depthwise.flops()},
+        [depthwise,
+         strides = std::array{in.stride, pixels_of(planner, result).stride, added.stride}](
+            const Machine& machine, const float* input, float* output, const float* summand,
+            float* averages) {
+          convolve_depthwise(machine, depthwise,
+                             {{input, strides[0]}, {output, strides[1]}, {summand, strides[2]}},
+                             averages);
         },
-        in.view, result);
-    return {result};
+        in.view, result, added.view, means);
   }
 
   Layer layer;
   PackedWeights weights;
   Unary activation;
-  std::optional<DenseConvolution> expansion;
+  std::optional<Neighbour> expansion;
+  std::optional<Neighbour> projection;
+  bool averages = false;
 };
 
-Fusion depthwise_fusion(Lowering& lowering, const Node& node, const Layer& layer,
-                        std::optional<DenseConvolution> expansion) {
+// The node that averages each channel of the images, as squeeze-and-excitation begins by doing.
+const Node* mean_of(const Lowering& lowering, const Value* images) {
+  for (const auto [node, input] : images->uses()) {
+    const bool is_mean = node->is(ops::ReduceMean) && input == 0 && (*node)[attr::keep_dims];
+    if (is_mean && !lowering.is_taken(*node) && sorted_axes(node) == iota(2, images->rank()))
+      return node;
+  }
+  return nullptr;
+}
+
+Tail whole_tail(const Lowering& lowering, const Node& node) {
+  return Tail(node, 1).take_affine(lowering).take_addend(lowering).take_activation(lowering);
+}
+
+// `before` is the expansion's tail, if there is one.
+void add_depthwise(Lowering& lowering, const Node& node, const Layer& layer, const Tail* before,
+                   std::optional<Neighbour> expansion) {
   const Tail tail = Tail(node, 1).take_affine(lowering).take_activation(lowering);
   const PackedWeights weights = lowering.weights().pack({{.constant = *node.input(1)->constant(),
                                                           .depth = layer.taps(),
@@ -210,12 +225,31 @@ Fusion depthwise_fusion(Lowering& lowering, const Node& node, const Layer& layer
                                                           .by_columns = true,
                                                           .scale = tail.scale,
                                                           .bias = tail.bias}});
-  return tail.fusion({node.input(0)},
-                     DepthwiseConvolution{layer, weights, tail.activation, std::move(expansion)});
+  DepthwiseConvolution plan{layer, weights, tail.activation, std::move(expansion)};
+  Fusion fusion{before ? before->nodes : std::vector<const Node*>(), {}, {tail.result}};
+  fusion.nodes.insert(fusion.nodes.end(), tail.nodes.begin(), tail.nodes.end());
+  fusion.inputs = {fusion.nodes.front()->input(0)};
+
+  const Node* next = lowering.sole_user(tail.result);
+  const std::optional<Layer> next_layer = Layer::of_convolution(next);
+  if (next_layer && next_layer->is_pointwise() && !bytes_multiplied_by(*next)) {
+    const Tail after = whole_tail(lowering, *next);
+    plan.projection.emplace(lowering, *next_layer, after, lowering.weight_options(tail.result));
+    fusion.nodes.insert(fusion.nodes.end(), after.nodes.begin(), after.nodes.end());
+    fusion.outputs = {after.result};
+    if (after.addend) fusion.inputs.push_back(after.addend);
+  } else if (const Node* mean = mean_of(lowering, tail.result)) {
+    plan.averages = true;
+    fusion.nodes.push_back(mean);
+    fusion.outputs.push_back(mean->output());
+  }
+  const bool early = plan.averages;
+  fusion.plan = std::move(plan);
+  lowering.add(std::move(fusion), early);
 }
 
 // The order of the weights is fixed before any shape is, so an unknown size is taken to be typical.
-bool suits_winograd(const Kernels& kernels, const Layer& layer, const Shape& output) {
+bool suits_winograd(const Kernels& kernels, const Layer& layer, const Shape& output, bool bf16) {
   constexpr int64_t kTypicalSize = 32;
   std::vector<WindowAxis> axes;
   for (size_t axis = 0; axis < layer.kernel.size(); ++axis) {
@@ -226,41 +260,41 @@ bool suits_winograd(const Kernels& kernels, const Layer& layer, const Shape& out
   }
   const int64_t batch = output[0].is_static() ? output[0].value() : 1;
   return prefers_winograd(kernels, Geometry(batch, axes), layer.channels, layer.filters,
-                          layer.groups_per_panel(kernels));
+                          layer.groups_per_panel(kernels),
+                          bf16 ? Arithmetic::bf16 : Arithmetic::f32);
+}
+
+// Whether a pointwise convolution widens the channels for a depthwise one, and became a part of it.
+bool fuse_expansion(Lowering& lowering, const Node& node, const Layer& layer) {
+  WeightOptions options = lowering.weight_options(node.input(0));
+  if (!layer.is_pointwise() || layer.filters < 2 * layer.channels || options.exact) return false;
+  const Tail tail = Tail(node, 1).take_affine(lowering).take_activation(lowering);
+  const Node* next = lowering.sole_user(tail.result);
+  const std::optional<Layer> next_layer = Layer::of_convolution(next);
+  if (!next_layer || !next_layer->is_depthwise()) return false;
+  options.may_compress = false;
+  add_depthwise(lowering, *next, *next_layer, &tail, Neighbour(lowering, layer, tail, options));
+  return true;
 }
 
 // `inputs` are the data and, optionally, a gate to multiply it by.
 Fusion dense_fusion(Lowering& lowering, const Node& node, const Layer& layer,
                     const Values& inputs) {
-  const Tail tail =
-      Tail(node, 1).take_affine(lowering).take_addend(lowering).take_activation(lowering);
-  const Node* next = lowering.sole_user(tail.result);
-  const std::optional<Layer> next_layer = Layer::of_convolution(next);
+  const Tail tail = whole_tail(lowering, node);
   const Constant& weights = *node.input(1)->constant();
-  const bool is_gated = inputs.size() > 1;
   const WeightOptions options = lowering.weight_options(node.input(0));
-  // Winograd's method and the fused expansion work in f32 alone, and are the faster choice unless
-  // the sums must be exact integers.
-  const bool taps_inside = !options.counts_whole_numbers() &&
-                           suits_winograd(lowering.kernels(), layer, node.output()->shape());
-  const bool expands = layer.is_pointwise() && layer.filters >= 2 * layer.channels &&
-                       !tail.addend && !is_gated && !options.counts_whole_numbers() && next_layer &&
-                       next_layer->is_depthwise();
+  // Winograd's method works in f32 alone, and rounds.
+  const bool taps_inside = !options.exact && suits_winograd(lowering.kernels(), layer,
+                                                            node.output()->shape(), options.bf16);
   DenseConvolution dense{layer,
                          pack_groups(lowering, weights, layer, tail, taps_inside,
-                                     taps_inside || expands ? WeightOptions() : options),
-                         tail.activation, is_gated, taps_inside};
+                                     taps_inside ? WeightOptions() : options),
+                         tail.activation, inputs.size() > 1, taps_inside};
   if (taps_inside) {
     const bool joins = layer.groups_per_panel(lowering.kernels()) > 1;
     dense.winograd_groups = joins ? pack_joined(lowering, weights, layer, tail) : dense.groups;
   }
-  if (!expands) {
-    return tail.fusion(inputs, std::move(dense));
-  }
-  Fusion fusion = depthwise_fusion(lowering, *next, *next_layer, std::move(dense));
-  fusion.nodes.insert(fusion.nodes.begin(), tail.nodes.begin(), tail.nodes.end());
-  fusion.inputs = inputs;
-  return fusion;
+  return tail.fusion(inputs, std::move(dense));
 }
 
 // Whether the value has one number per image and channel, as in squeeze-and-excitation.
@@ -316,11 +350,10 @@ struct Deconvolution {
                                          const float* summand, float* output) {
           for (int64_t group = 0; group < layer.groups; ++group) {
             const int64_t first = group * layer.filters;
-            sum_contributions(
-                machine, geometry, layer.filters,
-                {terms + group * group_width, layer.groups * group_width},
-                epilogue_from({nullptr, bias.data(), {summand, stride}, last}, 0, first),
-                {output + first, layer.groups * layer.filters});
+            sum_contributions(machine, geometry, layer.filters,
+                              {terms + group * group_width, layer.groups * group_width},
+                              epilogue_from({bias.data(), {summand, stride}, last}, 0, first),
+                              {output + first, layer.groups * layer.filters});
           }
         },
         contributions, added.view, result);
@@ -360,8 +393,11 @@ bool fuse_convolution(Lowering& lowering, const Node& node) {
   if (node.is(ops::Multiply)) return fuse_gated_convolution(lowering, node);
   const std::optional<Layer> layer = Layer::of_convolution(&node);
   if (!layer) return false;
-  lowering.add(layer->is_depthwise() ? depthwise_fusion(lowering, node, *layer, std::nullopt)
-                                     : dense_fusion(lowering, node, *layer, {node.input(0)}));
+  if (layer->is_depthwise()) {
+    add_depthwise(lowering, node, *layer, nullptr, std::nullopt);
+  } else if (!fuse_expansion(lowering, node, *layer)) {
+    lowering.add(dense_fusion(lowering, node, *layer, {node.input(0)}));
+  }
   return true;
 }
 
@@ -373,7 +409,7 @@ bool fuse_deconvolution(Lowering& lowering, const Node& node) {
   if (!requested) return false;
   std::swap(layer->filters, layer->channels);  // these weights list the channels first
 
-  Tail tail = Tail(node, 1).take_affine(lowering).take_addend(lowering).take_activation(lowering);
+  Tail tail = whole_tail(lowering, node);
   tail.bias.resize(layer->groups * layer->filters);
   lowering.add(
       tail.fusion({node.input(0)},

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "decant/backends/cpu/lowering/quantized.h"
 #include "decant/ir/ops/control_flow.h"
 #include "decant/ir/ops/io.h"
 #include "decant/ir/ops/movement.h"
@@ -59,15 +58,20 @@ Lowering::Lowering(const Graph& graph, const Machine& machine, bool bf16)
         (!node.is(ops::Parameter) && std::ranges::all_of(node.inputs(), [&](const Value* input) {
           return follows_from_shapes(input);
         }));
+    if (const std::optional<Dequantized> data = bytes_multiplied_by(node)) {
+      kept_.insert({data->bytes, data->zero_point, data->step});
+    }
   }
 }
 
 WeightOptions Lowering::weight_options(const Value* left) const {
-  return {.may_compress = true, .bf16 = bf16_, .left_unit = quantization_step(left)};
+  const std::optional<Dequantized> bytes = Dequantized::of(left);
+  const bool exact = bytes && !bytes->step;
+  return {.may_compress = true, .bf16 = bf16_ && !exact, .exact = exact};
 }
 
 const Node* Lowering::sole_user(const Value* value) const {
-  if (value->uses().size() != 1) return nullptr;
+  if (value->uses().size() != 1 || is_kept(value)) return nullptr;
   const Node* user = value->uses()[0].node;
   return is_taken(*user) ? nullptr : user;
 }
@@ -141,29 +145,51 @@ void Lowering::add_alone(const Node& node) {
   operations_[positions_[node.id()]] = std::move(operation);
 }
 
+// Leaves out the fused operations that nothing reads: those that dequantize for integer products.
+void Lowering::order_operations() {
+  for (const Node* result : graph_.results()) {
+    program_.results.push_back(id(result->input(0)));
+  }
+  std::vector<bool> needed(program_.values.size());
+  const auto need = [&](const ValueIds& ids) {
+    std::ranges::for_each(ids, [&](ValueId id) { needed[id] = true; });
+  };
+  need(program_.results);
+  std::vector<Operation>& ordered = program_.operations;
+  for (auto at = operations_.rbegin(); at != operations_.rend(); ++at) {
+    if (!at->has_value()) continue;
+    Operation& operation = **at;
+    const bool is_read =
+        std::ranges::any_of(operation.outputs, [&](ValueId id) -> bool { return needed[id]; });
+    if (operation.fused && !is_read) continue;
+    need(operation.inputs);
+    ordered.push_back(std::move(operation));
+  }
+  std::ranges::reverse(ordered);
+  for (size_t index = 0; index < ordered.size(); ++index) {
+    for (const ValueId input : ordered[index].inputs) {
+      program_.values[input].last_use = index;
+    }
+  }
+  for (const ValueId result : program_.results) {
+    program_.values[result].last_use = ordered.size();
+  }
+}
+
 Program Lowering::finish() && {
   for (const Node* parameter : graph_.parameters()) {
     program_.parameters.push_back(id(parameter->output()));
   }
   for (const Node& node : graph_.nodes()) {
     if (is_taken(node)) continue;
+    if (fuse_byte_product(*this, node)) continue;  // Nothing else would keep its sums exact.
     // Arithmetic on shapes stays node by node, so that planning can do it.
     const bool fusable = !from_shapes_[node.id()] && !node.outputs().empty();
     if (!fusable || std::ranges::none_of(kFusers, [&](auto fuse) { return fuse(*this, node); })) {
       add_alone(node);
     }
   }
-  for (std::optional<Operation>& operation : operations_) {
-    if (!operation) continue;
-    for (const ValueId input : operation->inputs) {
-      program_.values[input].last_use = program_.operations.size();
-    }
-    program_.operations.push_back(std::move(*operation));
-  }
-  for (const Node* result : graph_.results()) {
-    program_.results.push_back(id(result->input(0)));
-    program_.values[program_.results.back()].last_use = program_.operations.size();
-  }
+  order_operations();
   program_.weights = weights_.fill(machine_.pool);
   return std::move(program_);
 }

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <unordered_map>
+#include <unordered_set>
 
+#include "decant/backends/cpu/lowering/quantized.h"
 #include "decant/backends/cpu/lowering/weight_store.h"
 #include "decant/backends/cpu/plan/planner.h"
 #include "decant/ir/graph.h"
@@ -32,6 +34,9 @@ class Lowering {
   WeightOptions weight_options(const Value* left) const;
 
   bool is_taken(const Node& node) const { return taken_[node.id()]; }
+  // An operation will read the value past the nodes that do, so it must not vanish within one.
+  void keep(const Value* value) { kept_.insert(value); }
+  bool is_kept(const Value* value) const { return kept_.contains(value); }
   // The only reader of a value, if it is not yet part of an operation.
   const Node* sole_user(const Value* value) const;
   // Whether a value follows from constants and shapes alone.
@@ -47,6 +52,7 @@ class Lowering {
 
  private:
   void add_alone(const Node& node);
+  void order_operations();
   ValueId id(const Value* value);
   ValueIds ids(const Values& values);
   std::optional<Placement> placement_of(const Value* value);
@@ -57,6 +63,7 @@ class Lowering {
   WeightStore weights_;
   Program program_;
   std::unordered_map<const Value*, ValueId> ids_;
+  std::unordered_set<const Value*> kept_;
   // By node.
   std::vector<size_t> positions_;
   std::vector<bool> taken_;
@@ -66,6 +73,7 @@ class Lowering {
 };
 
 // Each of these adds an operation that starts at the node, or returns false.
+bool fuse_byte_product(Lowering& lowering, const Node& node);
 bool fuse_convolution(Lowering& lowering, const Node& node);
 bool fuse_deconvolution(Lowering& lowering, const Node& node);
 bool fuse_weighted_product(Lowering& lowering, const Node& node);
@@ -79,6 +87,9 @@ Rule elementwise_rule(const Node& node);
 Rule product_rule(const Node& node);
 Rule reduction_rule(const Node& node);
 Rule interpolation_rule(const Node& node);
+
+// The left side of a product that runs in integers; none for any other node.
+std::optional<Dequantized> bytes_multiplied_by(const Node& node);
 
 inline bool is_f32(const Value* value) { return value->element() == ElementType::f32; }
 

@@ -4,16 +4,12 @@
 
 #include "decant/backends/cpu/compute/attention.h"
 #include "decant/backends/cpu/compute/loop_nest.h"
+#include "decant/backends/cpu/lowering/layer.h"
 #include "decant/backends/cpu/lowering/tail.h"
 #include "decant/ir/ops/matmul.h"
 
 namespace decant::cpu {
 namespace {
-
-View swap_last_axes(const View& view, bool swap = true) {
-  if (!swap || view.rank() < 2) return view;
-  return view.transposed(with_innermost(row_major(view.rank()), {view.rank() - 2}));
-}
 
 struct WeightedProduct {
   Views operator()(Planner& planner, const Views& inputs) const {
@@ -66,23 +62,11 @@ struct WeightedProduct {
   std::vector<Range> parts;  // the columns of each output, where there are several
 };
 
-bool has_constant_weights(const Node& node) {
-  if (!node.is(ops::MatMul) || !is_f32(node.output()) || !node.input(0)->shape().has_rank())
-    return false;
-  const Constant* weights = node.input(1)->constant();
-  return weights && weights->rank() == 2 && weights->size() > 0;
-}
-
-WeightMatrix weight_matrix(const Tail& tail) {
-  const Node& node = *tail.nodes.front();
-  const Constant& weights = *node.input(1)->constant();
-  const bool by_columns = node[attr::transpose_b];
-  return {.constant = weights,
-          .depth = weights.dims()[by_columns ? 1 : 0],
-          .columns = weights.dims()[by_columns ? 0 : 1],
-          .by_columns = by_columns,
-          .scale = tail.scale,
-          .bias = tail.bias};
+WeightMatrix scaled_weights(const Tail& tail) {
+  WeightMatrix matrix = weight_matrix(*tail.nodes.front());
+  matrix.scale = tail.scale;
+  matrix.bias = tail.bias;
+  return matrix;
 }
 
 // The products of the node's data, its own first, after which there is nothing to fuse but a bias:
@@ -91,9 +75,10 @@ std::vector<Tail> plain_products(const Lowering& lowering, const Node& node) {
   std::vector<Tail> tails;
   const auto consider = [&](const Node& candidate) {
     if (lowering.is_taken(candidate) || !has_constant_weights(candidate)) return;
+    if (bytes_multiplied_by(candidate)) return;
     if (candidate.input(0) != node.input(0) || candidate[attr::transpose_a]) return;
     Tail tail = Tail(candidate, -1).take_affine(lowering);
-    if (!tails.empty() && weight_matrix(tail).depth != weight_matrix(tails[0]).depth) return;
+    if (!tails.empty() && scaled_weights(tail).depth != scaled_weights(tails[0]).depth) return;
     const Value* biased = tail.result;
     if (tail.take_addend(lowering).take_activation(lowering).result == biased)
       tails.push_back(tail);
@@ -112,7 +97,7 @@ void fuse_side_by_side(Lowering& lowering, const Node& node, const std::vector<T
   for (const Tail& tail : tails) {
     fusion.nodes.insert(fusion.nodes.end(), tail.nodes.begin(), tail.nodes.end());
     fusion.outputs.push_back(tail.result);
-    matrices.push_back(weight_matrix(tail));
+    matrices.push_back(scaled_weights(tail));
     const int64_t start = product.parts.empty() ? 0 : product.parts.back().end;
     const int64_t first = round_up(start, lowering.kernels().panel_width);
     product.parts.push_back({first, first + matrices.back().columns});
@@ -254,7 +239,7 @@ bool fuse_weighted_product(Lowering& lowering, const Node& node) {
   lowering.add(tail.fusion(
       {node.input(0)},
       WeightedProduct{
-          lowering.weights().pack({weight_matrix(tail)}, lowering.weight_options(node.input(0))),
+          lowering.weights().pack({scaled_weights(tail)}, lowering.weight_options(node.input(0))),
           node[attr::transpose_a], tail.activation}));
   return true;
 }

@@ -122,13 +122,19 @@ std::optional<Views> plan_pool(Planner& planner, const Call& call, PoolKind kind
   const Geometry geometry(data.dims[0], axes);
   const Ints order = channels_last(data.rank());
   const MatrixView in = planner.matrix(data, order);
-  const View result = planner.allocate_images(call.dims());
+  const bool of_bytes = data.type == ElementType::u8;
+  const View result = of_bytes ? planner.allocate(call.dims(), order, data.type)
+                               : planner.allocate_images(call.dims());
   planner.emit(
       {"pool", static_cast<double>(result.size() * geometry.taps())},
       [=, channels = data.dims[1], stride = in.stride,
-       output_stride = planner.matrix(result, order).stride](const Machine& machine,
-                                                             const float* input, float* output) {
-        pool(machine, kind, geometry, channels, {input, stride}, {output, output_stride});
+       output_stride = planner.matrix(result, order).stride](const Machine& machine, Pointer input,
+                                                             Pointer output) {
+        if (of_bytes) {
+          pool_largest_bytes(machine, geometry, channels, {input, stride}, {output, output_stride});
+        } else {
+          pool(machine, kind, geometry, channels, {input, stride}, {output, output_stride});
+        }
       },
       in.view, result);
   return Views{result};
@@ -153,7 +159,9 @@ bool fuse_normalization(Lowering& lowering, const Node& node) {
 }
 
 Rule reduction_rule(const Node& node) {
-  if (node.outputs().empty() || !is_f32(node.output())) return {};
+  if (node.outputs().empty()) return {};
+  const bool pools_bytes = node.is(ops::MaxPool) && node.output()->element() == ElementType::u8;
+  if (!is_f32(node.output()) && !pools_bytes) return {};
   const auto reducing = [](Reduction kind, bool mean = false) {
     return [=](Planner& planner, const Call& call) {
       return plan_reduction(planner, call, kind, mean);

@@ -1,6 +1,7 @@
 #include "decant/backends/cpu/lowering/weight_store.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <numeric>
 
@@ -15,7 +16,7 @@ constexpr int64_t kChunk = 32 * 1024;
 // Smaller groups would spend more memory on their parameters than their codes save.
 constexpr int64_t kLeastGroup = 8;
 // A shallower product gains less from bf16 than it spends on rounding its left side.
-constexpr int64_t kLeastBf16Depth = 32;
+constexpr int64_t kLeastBf16Depth = 16;
 
 void read_floats(const Constant& constant, int64_t first, std::span<float> out) {
   constant.read(first * sizeof(float), std::as_writable_bytes(out));
@@ -38,7 +39,7 @@ void pack_columns(const Kernels& kernels, const Source& source, Range range, Pan
   const int64_t depth = matrix.depth;
   const int64_t count = range.size();
   const Scratch scratch(count * depth);
-  const Scratch panels(2 * (depth + 1) * width);
+  const Scratch panels(2 * (depth + kQuad) * width);
   const Rows columns{scratch.data(), depth};
   read_floats(matrix.constant, matrix.first + range.begin * depth,
               {columns.data, columns.row(count)});
@@ -66,7 +67,7 @@ void pack_rows(const Kernels& kernels, const Source& source, Range range, PanelS
   const int64_t columns = matrix.columns;
   const int64_t count = range.size();
   const Scratch scratch(count * columns);
-  const Scratch panel((count + 1) * width);
+  const Scratch panel((count + kQuad) * width);
   const Rows rows{scratch.data(), columns};
   read_floats(matrix.constant, matrix.first + range.begin * columns, {rows.data, rows.row(count)});
   if (!source.scale.empty()) {
@@ -79,10 +80,10 @@ void pack_rows(const Kernels& kernels, const Source& source, Range range, PanelS
   }
 }
 
-// Appends a row of zeros to an odd number of rows, and returns the number then.
-int64_t make_even(float* panel, int64_t rows, int64_t width) {
-  if (rows % 2 != 0) std::fill_n(panel + rows * width, width, 0.0f);
-  return round_up(rows, 2);
+// Appends rows of `filler` up to a multiple of `unit`, and returns the number of rows then.
+int64_t fill_up(float* panel, int64_t rows, int64_t width, int64_t unit, float filler = 0) {
+  std::fill(panel + rows * width, panel + round_up(rows, unit) * width, filler);
+  return round_up(rows, unit);
 }
 
 // How many rows of a matrix share a parameter within each column; 0 if they do not form groups.
@@ -114,19 +115,53 @@ std::optional<CompressedPanel> compressed_form(const std::vector<WeightMatrix>& 
   return form;
 }
 
-// Whether integer sums can stand for the products, and cannot overflow.
-bool suits_integers(const std::vector<WeightMatrix>& matrices, const CompressedPanel& form) {
-  const auto is_byte = [](float x) { return x == std::rint(x) && x >= -128 && x <= 255; };
-  const auto has_plain_zero = [&](const WeightMatrix& matrix) {
-    const std::optional<Periodic>& zero_point = dequantization_of(matrix.constant)->zero_point;
-    return !zero_point || std::ranges::all_of(zero_point->numbers, is_byte);
-  };
-  const int64_t depth = matrices[0].depth;
-  return form.group >= depth && depth <= kMostIntegerDepth &&
-         std::ranges::all_of(matrices, has_plain_zero);
+// What the stored integers of one column stand for, from one row on.
+struct Parameters {
+  Parameters(const WeightMatrix& matrix, int64_t column, int64_t row)
+      : scale(matrix.scale.empty() ? 1 : matrix.scale[column]) {
+    const Dequantization& steps = *dequantization_of(matrix.constant);
+    const int64_t element =
+        matrix.first + (matrix.by_columns ? column * matrix.depth + row : column);
+    for (const Periodic& factor : steps.scales) {
+      scale *= factor.at(element);
+    }
+    if (steps.zero_point) zero_point = steps.zero_point->at(element);
+  }
+
+  float scale;
+  float zero_point = 0;
+};
+
+// The stored integers themselves, as floats.
+WeightMatrix integers_of(WeightMatrix matrix) {
+  matrix.constant = dequantized({dequantization_of(matrix.constant)->stored});
+  matrix.scale = {};
+  return matrix;
 }
 
 }  // namespace
+
+bool holds_bytes(const WeightMatrix& matrix) {
+  const std::optional<CompressedPanel> form = compressed_form({matrix});
+  if (!form || form->bits != 8 || form->group < matrix.depth || matrix.depth > kMostIntegerDepth) {
+    return false;
+  }
+  const auto is_byte = [](float x) { return x == std::rint(x) && x >= -128 && x <= 255; };
+  const std::optional<Periodic>& zero_point = dequantization_of(matrix.constant)->zero_point;
+  return !zero_point || std::ranges::all_of(zero_point->numbers, is_byte);
+}
+
+template <typename T>
+T* WeightStore::allocate_columns(int64_t count) {
+  static_assert(sizeof(T) == sizeof(float));
+  return reinterpret_cast<T*>(memory_->allocate(round_up(count, kernels_.panel_width)));
+}
+
+const float* WeightStore::by_column(std::span<const float> numbers) {
+  auto* copy = allocate_columns<float>(std::ssize(numbers));
+  std::ranges::copy(numbers, copy);
+  return copy;
+}
 
 Tensor WeightStore::load(const Constant& constant) {
   const auto bytes = static_cast<int64_t>(constant.byte_size());
@@ -152,7 +187,7 @@ PackedWeights WeightStore::pack(const std::vector<WeightMatrix>& matrices,
     starts.push_back(round_up(weights.columns, kernels_.panel_width));
     weights.columns = starts.back() + matrix.columns;
   }
-  float* bias = memory_->allocate(round_up(weights.columns, kernels_.panel_width));
+  float* bias = allocate_columns<float>(weights.columns);
   for (size_t index = 0; index < matrices.size(); ++index) {
     std::ranges::copy(matrices[index].bias, bias + starts[index]);
   }
@@ -161,21 +196,50 @@ PackedWeights WeightStore::pack(const std::vector<WeightMatrix>& matrices,
   const std::optional<CompressedPanel> form =
       options.may_compress ? compressed_form(matrices) : std::nullopt;
   if (!form) {
-    const bool rounds =
-        options.bf16 && !options.counts_whole_numbers() && weights.depth >= kLeastBf16Depth;
-    if (rounds) weights.arithmetic = Arithmetic::bf16;
+    if (options.bf16 && weights.depth >= kLeastBf16Depth) weights.arithmetic = Arithmetic::bf16;
     store_floats(matrices, starts, weights);
     return weights;
   }
   weights.compressed = *form;
-  const bool wants_integers =
-      options.counts_whole_numbers() || (options.left_unit != 0 && kernels_.has_fast_integers);
-  if (wants_integers && suits_integers(matrices, *form)) {
-    weights.arithmetic = Arithmetic::i16;
-    weights.left_unit = options.left_unit;
-  }
   store_codes(matrices, starts, weights);
   return weights;
+}
+
+ByteWeights WeightStore::pack_bytes(const WeightMatrix& matrix) {
+  const int64_t width = kernels_.panel_width;
+  const float offset = is_signed(dequantization_of(matrix.constant)->stored.type()) ? 0 : -128;
+  auto* bias = allocate_columns<float>(matrix.columns);
+  auto* steps = allocate_columns<float>(matrix.columns);
+  auto* zero_points = allocate_columns<int32_t>(matrix.columns);
+  auto* sums = allocate_columns<int32_t>(matrix.columns);
+  std::ranges::copy(matrix.bias, bias);
+  bool is_centered = true;
+  for (int64_t column = 0; column < matrix.columns; ++column) {
+    const Parameters parameters(matrix, column, 0);
+    steps[column] = parameters.scale;
+    zero_points[column] = static_cast<int32_t>(parameters.zero_point + offset);
+    sums[column] =
+        static_cast<int32_t>(-parameters.zero_point) * static_cast<int32_t>(matrix.depth);
+    is_centered &= zero_points[column] == 0;
+  }
+
+  const int64_t stride = divide_up(matrix.depth, kQuad) * width;
+  const Rows panels{memory_->allocate(divide_up(matrix.columns, width) * stride), stride};
+  schedule(integers_of(matrix), [=, &kernels = kernels_](int64_t column, Range rows, float* panel) {
+    const Scratch totals(width);  // exact, as there are fewer than 2^16 rows
+    kernels.reduce_box(Reduction::sum, {panel, {1, 1, rows.size()}, {0, 0, width}, width}, 1,
+                       totals.data());
+    for (int64_t at = 0; at < width; ++at) {
+      std::atomic_ref(sums[column + at]) += static_cast<int32_t>(totals.data()[at]);
+    }
+    kernels.join_as_bytes(panel, fill_up(panel, rows.size(), width, kQuad, -offset), offset,
+                          panels.row(column / width) + rows.begin / kQuad * width);
+  });
+  return {matrix.depth,
+          matrix.columns,
+          panels,
+          {steps, is_centered ? nullptr : zero_points, sums},
+          bias};
 }
 
 void WeightStore::store_floats(const std::vector<WeightMatrix>& matrices, const Ints& starts,
@@ -198,7 +262,7 @@ void WeightStore::store_floats(const std::vector<WeightMatrix>& matrices, const 
                    int64_t column, Range rows, float* panel) {
                  float* target = own.row(column / width);
                  if (bf16) {
-                   kernels.pair_as_bf16(panel, make_even(panel, rows.size(), width),
+                   kernels.pair_as_bf16(panel, fill_up(panel, rows.size(), width, 2),
                                         target + rows.begin / 2 * width);
                  } else {
                    std::copy_n(panel, rows.size() * width, target + rows.begin * width);
@@ -221,35 +285,23 @@ void WeightStore::store_codes(const std::vector<WeightMatrix>& matrices, const I
   auto* codes = reinterpret_cast<uint8_t*>(
       memory_->allocate(divide_up(padded / width * panel_bytes, sizeof(float))));
   compressed = {codes, compressed.bits, zero_points, scales, compressed.group};
-  weights.sum_units = scales.data;
 
   for (size_t index = 0; index < matrices.size(); ++index) {
     const WeightMatrix& matrix = matrices[index];
-    const Dequantization& steps = *dequantization_of(matrix.constant);
-    const ElementType type = steps.stored.type();
+    const ElementType type = dequantization_of(matrix.constant)->stored.type();
     const float offset = is_signed(type) ? 1 << (bit_width(type) - 1) : 0;
     for (int64_t column = 0; column < matrix.columns; ++column) {
       for (int64_t group = 0; group < groups; ++group) {
-        const int64_t element =
-            matrix.first +
-            (matrix.by_columns ? column * matrix.depth + group * compressed.group : column);
-        float scale = weights.left_unit * (matrix.scale.empty() ? 1 : matrix.scale[column]);
-        for (const Periodic& factor : steps.scales) {
-          scale *= factor.at(element);
-        }
-        scales.row(group)[starts[index] + column] = scale;
-        zero_points.row(group)[starts[index] + column] =
-            offset + (steps.zero_point ? steps.zero_point->at(element) : 0);
+        const Parameters parameters(matrix, column, group * compressed.group);
+        scales.row(group)[starts[index] + column] = parameters.scale;
+        zero_points.row(group)[starts[index] + column] = offset + parameters.zero_point;
       }
     }
 
-    WeightMatrix integers = matrix;
-    integers.constant = dequantized({steps.stored});
-    integers.scale = {};
     uint8_t* own = codes + starts[index] / width * panel_bytes;
-    schedule(integers, [=, &kernels = kernels_, bits = compressed.bits](int64_t column, Range rows,
-                                                                        float* panel) {
-      kernels.pair_as_codes(panel, make_even(panel, rows.size(), width), offset, bits,
+    schedule(integers_of(matrix), [=, &kernels = kernels_, bits = compressed.bits](
+                                      int64_t column, Range rows, float* panel) {
+      kernels.pair_as_codes(panel, fill_up(panel, rows.size(), width, 2), offset, bits,
                             own + column / width * panel_bytes + rows.begin * width * bits / 8);
     });
   }

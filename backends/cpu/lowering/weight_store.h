@@ -5,7 +5,7 @@
 #include <tuple>
 #include <vector>
 
-#include "decant/backends/cpu/compute/product.h"
+#include "decant/backends/cpu/compute/byte_product.h"
 #include "decant/backends/cpu/system/memory.h"
 #include "decant/ir/constant.h"
 
@@ -34,12 +34,13 @@ struct WeightOptions {
   // Integer weights may stay as small as the model has them.
   bool may_compress = false;
   bool bf16 = false;
-  // If not 0, each number on the left side is this times an integer of at most nine bits.
-  float left_unit = 0;
-
-  // Whether the product may be integer arithmetic that is written in floats, and must stay exact.
-  bool counts_whole_numbers() const { return left_unit == 1; }
+  // The product may be integer arithmetic that is written in floats, and must not round more.
+  bool exact = false;
 };
+
+// Whether the matrix is bytes with one step and one zero point per column, and shallow enough for
+// integer sums.
+bool holds_bytes(const WeightMatrix& matrix);
 
 // Gives out places for a model's weights at once, and fills them all later, in parallel. Weights
 // go from their file to their place through a small buffer, so there is never a second copy.
@@ -50,6 +51,10 @@ class WeightStore {
   Tensor load(const Constant& constant);
   // Several matrices of one depth stand side by side, each from the start of a panel.
   PackedWeights pack(const std::vector<WeightMatrix>& matrices, const WeightOptions& options = {});
+
+  ByteWeights pack_bytes(const WeightMatrix& matrix);
+  // A copy that is readable to the end of the last panel.
+  const float* by_column(std::span<const float> numbers);
 
   // Reads everything, and returns what owns the memory.
   std::shared_ptr<const void> fill(ThreadPool& pool);
@@ -62,6 +67,8 @@ class WeightStore {
                     PackedWeights& weights);
   void store_codes(const std::vector<WeightMatrix>& matrices, const Ints& starts,
                    PackedWeights& weights);
+  template <typename T>
+  T* allocate_columns(int64_t count);
   void schedule(const WeightMatrix& matrix, Sink sink);
 
   const Kernels& kernels_;

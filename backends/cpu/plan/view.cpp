@@ -114,6 +114,11 @@ std::optional<View> View::reshaped(const Ints& target) const {
   return result;
 }
 
+View swap_last_axes(const View& view, bool swap) {
+  if (!swap || view.rank() < 2) return view;
+  return view.transposed(with_innermost(row_major(view.rank()), {view.rank() - 2}));
+}
+
 Ints dense_strides(const Ints& dims, const Ints& order) {
   Ints strides(dims.size());
   int64_t stride = 1;

@@ -47,6 +47,9 @@ struct View {
 
 using Views = std::vector<View>;
 
+// The transpose of each matrix along the last two axes, if `swap` says so and there are two.
+View swap_last_axes(const View& view, bool swap = true);
+
 // The strides of a dense tensor whose axes are nested in `order`.
 Ints dense_strides(const Ints& dims, const Ints& order);
 

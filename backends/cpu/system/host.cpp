@@ -11,7 +11,9 @@
 #include "decant/backends/cpu/system/range.h"
 
 #if defined(__linux__)
+#include <pthread.h>
 #include <sched.h>
+#include <sys/auxv.h>
 #endif
 
 namespace decant::cpu {
@@ -71,11 +73,36 @@ int limit_by_cgroups(int cores) {
 
 int usable_cores() { return std::max(1, limit_by_cgroups(physical_cores_in_affinity())); }
 
+int current_processor() { return sched_getcpu(); }
+
+void keep_away_from(int processor, std::thread& thread) {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0) return;
+  CPU_CLR(processor, &allowed);
+  // This fails, and changes nothing, if no processor is left.
+  pthread_setaffinity_np(thread.native_handle(), sizeof(allowed), &allowed);
+}
+
+bool has_arm_dot_products() {
+#if defined(__aarch64__)
+  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+#else
+  return false;
+#endif
+}
+
 void prefer_huge_pages(void* address, size_t bytes) { madvise(address, bytes, MADV_HUGEPAGE); }
 
 #else
 
 int usable_cores() { return std::max(1, static_cast<int>(std::thread::hardware_concurrency())); }
+
+int current_processor() { return -1; }
+
+void keep_away_from(int, std::thread&) {}
+
+// All of Apple's have them.
+bool has_arm_dot_products() { return true; }
 
 void prefer_huge_pages(void*, size_t) {}
 

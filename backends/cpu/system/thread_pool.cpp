@@ -13,6 +13,8 @@
 #include <utility>
 #include <vector>
 
+#include "decant/backends/cpu/system/host.h"
+
 namespace decant::cpu {
 namespace {
 
@@ -97,6 +99,7 @@ class ThreadPool::Team {
     for (size_t index = 0; index < queues_.size(); ++index) {
       queues_[index].assign(share(count, queues_.size(), index));
     }
+    avoid_the_caller();
     announce();
     work(0);
     for (int turn = 1; unfinished_.load(std::memory_order_acquire) != 0; ++turn) {
@@ -106,6 +109,16 @@ class ThreadPool::Team {
   }
 
  private:
+  // Linux likes to wake a thread on its waker's processor, and may leave both there for hundreds
+  // of milliseconds while another one idles.
+  void avoid_the_caller() {
+    const int processor = current_processor();
+    if (processor == std::exchange(avoided_, processor)) return;
+    for (std::thread& worker : workers_) {
+      keep_away_from(processor, worker);
+    }
+  }
+
   void announce() {
     ++epoch_;
     if (sleepers_ == 0) return;
@@ -160,6 +173,7 @@ class ThreadPool::Team {
   const int generation_ = process_generation();
   std::vector<TaskQueue> queues_;
   std::vector<std::thread> workers_;
+  int avoided_ = -1;
   std::mutex mutex_;
   std::condition_variable wake_;
   std::exception_ptr failure_;

@@ -16,7 +16,7 @@ HWY_INLINE Bundle evaluate(const Bundle& x, const Unary& function) {
   if constexpr (kKind == hard_sigmoid) return ramp(x);
   if constexpr (kKind == swish) return x / one_plus_exp(x, -1.0f);
   if constexpr (kKind == hard_swish) return x * ramp(x);
-  if constexpr (kKind == gelu_erf) return x * normal_cdf(x);
+  if constexpr (kKind == gelu_erf) return gelu(x);
   if constexpr (kKind == gelu_tanh) return x / gelu_denominator(x);
   if constexpr (kKind == tanh) return hyperbolic_tangent(x);
   if constexpr (kKind == erf) return error_function(x);
@@ -40,9 +40,9 @@ HWY_INLINE Bundle evaluate(const Bundle& x, const Unary& function) {
   if constexpr (kKind == mish) return x * mish_factor(x);
 }
 
-// Maps a column of whole bundles, each of which is a vector from each of several rows.
 template <UnaryKind kKind>
-HWY_NOINLINE void map_bundles(const Unary& parameters, ConstRows in, Rows out, int64_t bundles) {
+HWY_NOINLINE void map_bundles(const Unary& parameters, ConstRows in, Rows out, int64_t bundles,
+                              bool across) {
   const Unary function = parameters;  // a copy, which the stores cannot alias
   const bool has_affine_part = function.has_affine_part();
   for (; bundles > 0; --bundles) {
@@ -58,30 +58,27 @@ HWY_NOINLINE void map_bundles(const Unary& parameters, ConstRows in, Rows out, i
     for (int i = 0; i < Bundle::kSize; ++i) {
       store(values.parts[i], out.row(i));
     }
-    in.data = in.row(Bundle::kSize);
-    out.data = out.row(Bundle::kSize);
+    in.data += across ? kLanes : Bundle::kSize * in.stride;
+    out.data += across ? kLanes : Bundle::kSize * out.stride;
   }
 }
 
 // Feeds a matrix to `map_bundles`: directly where it fills them, and the rest through a buffer.
 class Mapper {
  public:
-  explicit Mapper(const Unary& function) : function_(function) {
-    with_constant<static_cast<int>(UnaryKind::last) + 1>(
-        static_cast<int>(function.kind) + 1,
-        [&](auto kind) { map_bundles_ = map_bundles<static_cast<UnaryKind>(kind() - 1)>; });
-  }
+  explicit Mapper(const Unary& function)
+      : function_(function), map_bundles_(tile_map(function.kind)) {}
 
   // Bundles run along the rows as far as they can, and down the columns that remain.
   void map(ConstRows in, Rows out, Extent extent) {
     const int64_t along = extent.columns / Bundle::kFloats;
     for (int64_t row = 0; along > 0 && row < extent.rows; ++row) {
-      map_bundles_(function_, {in.row(row), kLanes}, {out.row(row), kLanes}, along);
+      map_bundles_(function_, {in.row(row), kLanes}, {out.row(row), kLanes}, along, false);
     }
     for (int64_t column = along * Bundle::kFloats; column < extent.columns; column += kLanes) {
       const int64_t count = extent.columns - column;
       const int64_t down = count >= kLanes ? extent.rows / Bundle::kSize : 0;
-      if (down > 0) map_bundles_(function_, in.from(0, column), out.from(0, column), down);
+      if (down > 0) map_bundles_(function_, in.from(0, column), out.from(0, column), down, false);
       for (int64_t row = down * Bundle::kSize; row < extent.rows; ++row) {
         store(load(in.row(row) + column, count), buffer_[waiting_]);
         targets_[waiting_++] = {out.row(row) + column, count};
@@ -101,7 +98,7 @@ class Mapper {
     for (int i = waiting_; i < Bundle::kSize; ++i) {
       store(splat(0), buffer_[i]);
     }
-    map_bundles_(function_, {buffer_[0], kLanes}, {buffer_[0], kLanes}, 1);
+    map_bundles_(function_, {buffer_[0], kLanes}, {buffer_[0], kLanes}, 1, false);
     for (int i = 0; i < waiting_; ++i) {
       store(load(buffer_[i]), targets_[i].data, targets_[i].count);
     }
@@ -109,7 +106,7 @@ class Mapper {
   }
 
   const Unary& function_;
-  void (*map_bundles_)(const Unary&, ConstRows, Rows, int64_t) = nullptr;
+  TileMap map_bundles_;
   int waiting_ = 0;
   Target targets_[Bundle::kSize];
   HWY_ALIGN float buffer_[Bundle::kSize][kLanes];
@@ -147,6 +144,14 @@ void combine(Function function, const Operand& left, const Operand& right, Rows 
 
 }  // namespace
 
+TileMap tile_map(UnaryKind kind) {
+  TileMap found = nullptr;
+  with_constant<static_cast<int>(UnaryKind::last) + 1>(
+      static_cast<int>(kind) + 1,
+      [&](auto number) { found = map_bundles<static_cast<UnaryKind>(number() - 1)>; });
+  return found;
+}
+
 void unary(const Unary& function, ConstRows in, Rows out, Extent extent) {
   if (in.stride == extent.columns && out.stride == extent.columns) {
     extent = {1, extent.rows * extent.columns};
@@ -170,7 +175,7 @@ void blend(ConstRows in, const int64_t* sources, const float* weights, int64_t t
   }
 }
 
-void hide(Strided<const uint8_t> keep, Rows scores, Extent extent) {
+void hide(ConstBytes keep, Rows scores, Extent extent) {
   const Integers integers;
   const hn::Rebind<uint8_t, Floats> bytes;
   for (int64_t row = 0; row < extent.rows; ++row) {

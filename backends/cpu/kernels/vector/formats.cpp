@@ -12,32 +12,30 @@ HWY_INLINE IntegerVector rounded_to_bf16(Vector x) {
   return bits_of(hn::IfThenElse(x == x, rounded, quiet_nan)) & splat_integer(~0xFFFF);
 }
 
-HWY_INLINE Vector integer_pairs(IntegerVector first, IntegerVector second) {
-  return from_bits((first & splat_integer(0xFFFF)) | hn::ShiftLeft<16>(second));
-}
-
 HWY_INLINE Vector bf16_pairs(Vector first, Vector second) {
-  return integer_pairs(hn::ShiftRight<16>(rounded_to_bf16(first)),
-                       hn::ShiftRight<16>(rounded_to_bf16(second)));
+  const IntegerVector low = hn::ShiftRight<16>(rounded_to_bf16(first)) & splat_integer(0xFFFF);
+  return from_bits(low | rounded_to_bf16(second));
 }
 
-template <typename Pair>
-void pair_columns(ConstRows in, Rows out, Extent extent, Pair pair) {
+// `join` makes one vector of pairs from two consecutive vectors of floats.
+template <typename Join>
+void narrow_by(ConstRows in, Rows out, Extent extent, Join join) {
   for (int64_t row = 0; row < extent.rows; ++row) {
     const float* from = in.row(row);
     float* to = out.row(row);
-    for (int64_t at = 0; at < extent.columns; at += 2 * kLanes) {
-      const int64_t count = extent.columns - at;
-      const Vector low = load(from + at, count);
-      const Vector high = count > kLanes ? load(from + at + kLanes, count - kLanes) : splat(0);
-      store(pair(hn::ConcatEven(Floats(), high, low), hn::ConcatOdd(Floats(), high, low)),
-            to + at / 2, divide_up(count, 2));
+    int64_t at = 0;
+    for (; at + 2 * kLanes <= extent.columns; at += 2 * kLanes, to += kLanes) {
+      store(join(load(from + at), load(from + at + kLanes)), to);
     }
+    const int64_t rest = extent.columns - at;
+    if (rest == 0) continue;
+    const Vector high = rest > kLanes ? load(from + at + kLanes, rest - kLanes) : splat(0);
+    store(join(load(from + at, rest), high), to, divide_up(rest, 2));
   }
 }
 
 // `Codes` holds two codes, so each has half its bits.
-template <typename Codes, Arithmetic kArithmetic>
+template <typename Codes>
 void expand_as(const CompressedPanel& panel, Range rows, float* out) {
   constexpr int kBits = 4 * sizeof(Codes);
   const Codes* codes = reinterpret_cast<const Codes*>(panel.codes) + rows.begin / 2 * kPanelWidth;
@@ -56,16 +54,11 @@ void expand_as(const CompressedPanel& panel, Range rows, float* out) {
         const auto both = hn::PromoteTo(Integers(), hn::LoadU(hn::Rebind<Codes, Floats>(), codes));
         const IntegerVector first = both & splat_integer((1 << kBits) - 1);
         const IntegerVector second = hn::ShiftRight<kBits>(both);
-        if constexpr (kArithmetic == Arithmetic::i16) {
-          const IntegerVector zero = hn::NearestInt(zero_points[i]);
-          store(integer_pairs(first - zero, second - zero), out + i * kLanes);
-        } else {
-          store((hn::ConvertTo(Floats(), first) - zero_points[i]) * scales[i], out + i * kLanes);
-          store((hn::ConvertTo(Floats(), second) - zero_points[i]) * scales[i],
-                out + kPanelWidth + i * kLanes);
-        }
+        store((hn::ConvertTo(Floats(), first) - zero_points[i]) * scales[i], out + i * kLanes);
+        store((hn::ConvertTo(Floats(), second) - zero_points[i]) * scales[i],
+              out + kPanelWidth + i * kLanes);
       }
-      out += kArithmetic == Arithmetic::i16 ? kPanelWidth : 2 * kPanelWidth;
+      out += 2 * kPanelWidth;
     }
   }
 }
@@ -85,27 +78,25 @@ void pair_rows(const float* panel, int64_t rows, float offset, Codes* out) {
 
 template <typename Byte>
 void widen(const Byte* from, float* to, int64_t count) {
-  int64_t at = 0;
-  for (; at + kLanes <= count; at += kLanes) {
-    const auto bytes = hn::LoadU(hn::Rebind<Byte, Floats>(), from + at);
-    store(hn::ConvertTo(Floats(), hn::PromoteTo(Integers(), bytes)), to + at);
-  }
-  for (; at < count; ++at) {
-    to[at] = from[at];
-  }
+  for_each_vector(count, [&](int64_t at, int64_t lanes) {
+    store(load_bytes(from + at, lanes), to + at, lanes);
+  });
 }
 
 }  // namespace
 
-void narrow(Arithmetic arithmetic, float factor, ConstRows in, Rows out, Extent extent) {
-  if (arithmetic == Arithmetic::bf16) {
-    return pair_columns(in, out, extent, [=](Vector first, Vector second) {
-      return bf16_pairs(first * splat(factor), second * splat(factor));
+void narrow(ConstRows in, Rows out, Extent extent) {
+#if HWY_TARGET == HWY_AVX3
+  if (__builtin_cpu_supports("avx512bf16")) {
+    return narrow_by(in, out, extent, [](Vector low, Vector high) {
+      Vector pairs;
+      asm("vcvtne2ps2bf16 %1, %2, %0" : "=v"(pairs.raw) : "v"(low.raw), "v"(high.raw));
+      return pairs;
     });
   }
-  pair_columns(in, out, extent, [=](Vector first, Vector second) {
-    return integer_pairs(hn::NearestInt(first * splat(factor)),
-                         hn::NearestInt(second * splat(factor)));
+#endif
+  narrow_by(in, out, extent, [](Vector low, Vector high) {
+    return bf16_pairs(hn::ConcatEven(Floats(), high, low), hn::ConcatOdd(Floats(), high, low));
   });
 }
 
@@ -122,15 +113,25 @@ void pair_as_codes(const float* panel, int64_t rows, float offset, int64_t bits,
   pair_rows(panel, rows, offset, reinterpret_cast<uint16_t*>(out));
 }
 
-void expand(const CompressedPanel& panel, int64_t first_row, int64_t rows, Arithmetic arithmetic,
-            float* out) {
-  using enum Arithmetic;
-  const auto of_bytes = arithmetic == i16 ? expand_as<uint16_t, i16> : expand_as<uint16_t, f32>;
-  const auto of_nibbles = arithmetic == i16 ? expand_as<uint8_t, i16> : expand_as<uint8_t, f32>;
-  (panel.bits == 8 ? of_bytes : of_nibbles)(panel, {first_row, first_row + rows}, out);
+void join_as_bytes(const float* panel, int64_t rows, float offset, float* out) {
+  for (const float* end = panel + rows * kPanelWidth; panel < end; panel += 4 * kPanelWidth) {
+    for (int64_t at = 0; at < kPanelWidth; at += kLanes, out += kLanes) {
+      IntegerVector quad = splat_integer(0);
+      for (int row = 3; row >= 0; --row) {
+        const Vector code = load(panel + row * kPanelWidth + at) + splat(offset);
+        quad = hn::ShiftLeft<8>(quad) | (hn::NearestInt(code) & splat_integer(0xFF));
+      }
+      store(from_bits(quad), out);
+    }
+  }
 }
 
-void from_bytes(Strided<const uint8_t> in, bool is_signed, Rows out, Extent extent) {
+void expand(const CompressedPanel& panel, int64_t first_row, int64_t rows, float* out) {
+  const auto expand_codes = panel.bits == 8 ? expand_as<uint16_t> : expand_as<uint8_t>;
+  expand_codes(panel, {first_row, first_row + rows}, out);
+}
+
+void from_bytes(ConstBytes in, bool is_signed, Rows out, Extent extent) {
   for (int64_t row = 0; row < extent.rows; ++row) {
     if (is_signed) {
       widen(reinterpret_cast<const int8_t*>(in.row(row)), out.row(row), extent.columns);
@@ -140,19 +141,32 @@ void from_bytes(Strided<const uint8_t> in, bool is_signed, Rows out, Extent exte
   }
 }
 
-void to_bytes(ConstRows in, Strided<uint8_t> out, Extent extent) {
-  const hn::Rebind<uint8_t, Floats> bytes;
+void to_bytes(ConstRows in, Bytes out, Extent extent) {
   for (int64_t row = 0; row < extent.rows; ++row) {
     const float* from = in.row(row);
     uint8_t* to = out.row(row);
+    for_each_vector(extent.columns, [&](int64_t at, int64_t count) {
+      store_bytes(hn::NearestInt(load(from + at, count)), to + at, count);
+    });
+  }
+}
+
+void sum_bytes(ConstBytes in, Extent extent, int32_t* sums) {
+  const hn::ScalableTag<uint8_t> bytes;
+  const hn::ScalableTag<uint64_t> totals;
+  const int64_t width = hn::Lanes(bytes);
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    const uint8_t* from = in.row(row);
+    auto total = hn::Zero(totals);
     int64_t at = 0;
-    for (; at + kLanes <= extent.columns; at += kLanes) {
-      const IntegerVector low_bits = hn::NearestInt(load(from + at)) & splat_integer(0xFF);
-      hn::StoreU(hn::DemoteTo(bytes, low_bits), bytes, to + at);
+    for (; at + width <= extent.columns; at += width) {
+      total += hn::SumsOf8(hn::LoadU(bytes, from + at));
     }
+    auto sum = static_cast<int32_t>(hn::GetLane(hn::SumOfLanes(totals, total)));
     for (; at < extent.columns; ++at) {
-      to[at] = static_cast<uint8_t>(static_cast<int>(from[at]));
+      sum += from[at];
     }
+    sums[row] = sum;
   }
 }
 

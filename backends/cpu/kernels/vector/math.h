@@ -10,11 +10,12 @@ namespace decant::cpu::DECANT_ISA {
 // Several vectors that go through each operation together. A polynomial is one long chain of
 // dependent instructions, and a core looks too short a way ahead to overlap such chains itself.
 struct Bundle {
-  static constexpr int kSize = 6;
+  static constexpr int kSize = kTileRows;
   static constexpr int64_t kFloats = kSize * kLanes;
 
   Bundle() = default;
-  HWY_INLINE Bundle(float value) { std::fill_n(parts, kSize, splat(value)); }
+  HWY_INLINE Bundle(Vector value) { std::fill_n(parts, kSize, value); }
+  HWY_INLINE Bundle(float value) : Bundle(splat(value)) {}
 
   Vector parts[kSize];
 };
@@ -86,13 +87,24 @@ HWY_INLINE Bundle power_of_two(const Bundle& rounded) {
   return each([](Vector x) { return from_bits(hn::ShiftLeft<23>(bits_of(x))); }, rounded);
 }
 
-// 2^x for x <= 128, within 2e-7. Results below the normal range become zero.
-HWY_INLINE Bundle exp2(const Bundle& unbounded) {
-  const Bundle x = at_least(unbounded, -127.0f);
-  const Bundle rounded = x + kRounder;
-  const Bundle fraction = x - (rounded - kRounder);
-  return power_of_two(rounded) * polynomial(fraction, 1.0f, 0.693147004f, 0.240222424f,
-                                            0.0555073358f, 0.00967151299f, 0.00132647273f);
+// 2^x for x <= 128, within 2e-7. Results below the normal range may become zero.
+HWY_INLINE Bundle exp2(const Bundle& x) {
+  const auto near_one = [](const Bundle& fraction) DECANT_INLINE_LAMBDA {
+    return polynomial(fraction, 1.0f, 0.693147004f, 0.240222424f, 0.0555073358f, 0.00967151299f,
+                      0.00132647273f);
+  };
+#if HWY_TARGET == HWY_AVX3
+  // These instructions need no bounds: they take the fraction of an infinity to be 0.
+  constexpr __mmask16 kAll = 0xFFFF;
+  const Bundle fraction =
+      each([](Vector v) { return Vector{_mm512_maskz_reduce_ps(kAll, v.raw, 0)}; }, x);
+  return each([](Vector v, Vector n) { return Vector{_mm512_maskz_scalef_ps(kAll, v.raw, n.raw)}; },
+              near_one(fraction), x - fraction);
+#else
+  const Bundle bounded = at_least(x, -127.0f);
+  const Bundle rounded = bounded + kRounder;
+  return power_of_two(rounded) * near_one(bounded - (rounded - kRounder));
+#endif
 }
 
 // 1 + e^(scale * x), the denominator of the logistic function.
@@ -126,9 +138,13 @@ HWY_INLINE Bundle normal_tail(const Bundle& x) {
                          -0.000380153593f, -8.27407857e-05f, 1.74505822e-05f, -1.02103968e-06f));
 }
 
-HWY_INLINE Bundle normal_cdf(const Bundle& x) {
-  const Bundle tail = normal_tail(magnitude(x));
-  return if_below(x, 0.0f, tail, 1.0f - tail);
+// x times the normal distribution's function of x.
+HWY_INLINE Bundle gelu(const Bundle& x) {
+  constexpr float kTailless = 14;  // the tail is 0 from here on
+  const Bundle size = each([](Vector v) { return hn::Abs(at_most(v, splat(kTailless))); }, x);
+  return each(
+      [](Vector v, Vector s, Vector tail) { return hn::NegMulAdd(s, tail, at_least(v, splat(0))); },
+      x, size, normal_tail(size));
 }
 
 // What the tanh form of GELU divides by, since (1 + tanh(u)) / 2 is the logistic function of 2u.

@@ -5,14 +5,21 @@ namespace {
 
 constexpr int64_t kQuad = 4;
 
-// Copies rows of at least `kWidth` numbers. The last vector of a row overlaps the one before it.
+constexpr int64_t kVectorBytes = kLanes * sizeof(float);
+
+// Copies rows in pieces of `kWidth` bytes, or narrower ones for shorter rows. The last piece of a
+// row overlaps the one before it.
 template <int64_t kWidth>
-void copy_by(ConstRows in, Rows out, Extent extent) {
-  const hn::CappedTag<float, kWidth> tag;
+void copy_by(ConstBytes in, Bytes out, Extent extent) {
   const int64_t last = extent.columns - kWidth;
+  if (last < 0) {
+    if constexpr (kWidth > 1) copy_by<kWidth / 2>(in, out, extent);
+    return;
+  }
+  const hn::CappedTag<uint8_t, kWidth> tag;
   for (int64_t row = 0; row < extent.rows; ++row) {
-    const float* from = in.row(row);
-    float* to = out.row(row);
+    const uint8_t* from = in.row(row);
+    uint8_t* to = out.row(row);
     for (int64_t column = 0; column < last; column += kWidth) {
       hn::StoreU(hn::LoadU(tag, from + column), tag, to + column);
     }
@@ -47,11 +54,10 @@ void interleave_three(ConstRows in, float* out, int64_t pixels) {
 
 }  // namespace
 
+void copy_bytes(ConstBytes in, Bytes out, Extent extent) { copy_by<kVectorBytes>(in, out, extent); }
+
 void copy(ConstRows in, Rows out, Extent extent) {
-  if (extent.columns >= kLanes) return copy_by<kLanes>(in, out, extent);
-  if (extent.columns >= kQuad) return copy_by<kQuad>(in, out, extent);
-  if (extent.columns >= 2) return copy_by<2>(in, out, extent);
-  if (extent.columns == 1) copy_by<1>(in, out, extent);
+  copy_bytes(bytes_of(in), bytes_of(out), {extent.rows, extent.columns * int64_t{sizeof(float)}});
 }
 
 void transpose(ConstRows in, Rows out, Extent extent) {
@@ -60,7 +66,7 @@ void transpose(ConstRows in, Rows out, Extent extent) {
   }
   if (extent.rows < kQuad || extent.columns < kQuad) {
     for (int64_t row = 0; row < extent.rows; ++row) {
-      copy_by<1>({in.row(row), 1}, out.from(0, row), {extent.columns, 1});
+      copy({in.row(row), 1}, out.from(0, row), {extent.columns, 1});
     }
     return;
   }

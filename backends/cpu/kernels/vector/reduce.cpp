@@ -78,8 +78,8 @@ HWY_INLINE float reduce_row(const float* row, int64_t count) {
 
 // Reduces `kVectors` vectors of columns, of which the last may be short.
 template <typename Reducer, int kVectors>
-HWY_INLINE void reduce_columns(const Box& box, int64_t column, int64_t last_count, float scale,
-                               float* out) {
+HWY_INLINE void reduce_columns(const Box<float>& box, int64_t column, int64_t last_count,
+                               float scale, float* out) {
   const auto count = [&](int vector) { return vector == kVectors - 1 ? last_count : kLanes; };
   Vector totals[kVectors];
   std::fill_n(totals, kVectors, splat(Reducer::kNeutral));
@@ -154,7 +154,7 @@ void reduce_rows(Reduction reduction, ConstRows in, Extent extent, float scale, 
   });
 }
 
-void reduce_box(Reduction reduction, const Box& box, float scale, float* out) {
+void reduce_box(Reduction reduction, const Box<float>& box, float scale, float* out) {
   with_reducer(reduction, [&]<typename Reducer>(Reducer) {
     int64_t column = 0;
     for (; column + kStrip <= box.columns; column += kStrip) {
@@ -164,6 +164,30 @@ void reduce_box(Reduction reduction, const Box& box, float scale, float* out) {
       reduce_columns<Reducer, 1>(box, column, box.columns - column, scale, out);
     }
   });
+}
+
+void largest_bytes(const Box<uint8_t>& box, uint8_t* out) {
+  const auto reduce = [&](auto tag, int64_t column) {
+    auto largest = hn::Zero(tag);
+    for (int64_t z = 0; z < box.sizes[0]; ++z) {
+      for (int64_t y = 0; y < box.sizes[1]; ++y) {
+        const uint8_t* line = box.data + z * box.strides[0] + y * box.strides[1] + column;
+        for (int64_t x = 0; x < box.sizes[2]; ++x) {
+          largest = hn::Max(largest, hn::LoadU(tag, line + x * box.strides[2]));
+        }
+      }
+    }
+    hn::StoreU(largest, tag, out + column);
+  };
+  int64_t column = 0;
+  const auto cover_with = [&](auto tag) {
+    for (const int64_t width = hn::Lanes(tag); column + width <= box.columns; column += width) {
+      reduce(tag, column);
+    }
+  };
+  cover_with(hn::ScalableTag<uint8_t>());
+  cover_with(hn::CappedTag<uint8_t, 8>());
+  cover_with(hn::CappedTag<uint8_t, 1>());
 }
 
 void normalize(const Normalization& normalization, ConstRows in, Rows out, Extent extent) {

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 #include <limits>
 #include <type_traits>
 
@@ -85,6 +86,29 @@ HWY_INLINE void store(Vector value, float* to, int64_t count) {
   if (count > 2) to[2] = lanes[2];
 }
 
+// Loads at most `count` bytes, signed or not, as floats. Other lanes are zero.
+template <typename Byte>
+HWY_INLINE Vector load_bytes(const Byte* from, int64_t count) {
+  Byte lanes[kLanes] = {};
+  if (HWY_UNLIKELY(count < kLanes)) from = static_cast<Byte*>(std::memcpy(lanes, from, count));
+  const auto bytes = hn::LoadU(hn::Rebind<Byte, Floats>(), from);
+  return hn::ConvertTo(Floats(), hn::PromoteTo(Integers(), bytes));
+}
+
+// Stores the lowest byte of at most `count` lanes.
+HWY_INLINE void store_bytes(IntegerVector value, uint8_t* to, int64_t count) {
+  const hn::Rebind<uint8_t, Floats> tag;
+#if HWY_TARGET == HWY_AVX3
+  const hn::Vec<decltype(tag)> bytes{_mm512_maskz_cvtepi32_epi8(0xFFFF, value.raw)};
+#else
+  const auto bytes = hn::TruncateTo(tag, hn::BitCast(hn::RebindToUnsigned<Floats>(), value));
+#endif
+  if (HWY_LIKELY(count >= kLanes)) return hn::StoreU(bytes, tag, to);
+  uint8_t lanes[kLanes];
+  hn::StoreU(bytes, tag, lanes);
+  std::memcpy(to, lanes, count);
+}
+
 // These two keep a NaN in `value`. On x86, min and max return their second operand for a NaN.
 HWY_INLINE Vector at_least(Vector value, Vector bound) {
   if constexpr (HWY_ARCH_X86) return hn::Max(bound, value);
@@ -131,27 +155,37 @@ struct Bounds {
   bool suffice;
 };
 
+// Maps `count` groups of `kTileRows` vectors, one from each row. The groups follow each other down
+// the rows, or across them.
+using TileMap = void (*)(const Unary& function, ConstRows in, Rows out, int64_t count, bool across);
+TileMap tile_map(UnaryKind kind);
+
 void multiply(const Product& product);
+void multiply_bytes(const ByteProduct& product);
+void multiply_bytes_by_dot_products(const ByteProduct& product);
 void multiply_transposed(const Product& product);
 bool winograd(const WinogradBlock& block);
 void depthwise(const DepthwiseBlock& block);
-void narrow(Arithmetic arithmetic, float factor, ConstRows in, Rows out, Extent extent);
+void narrow(ConstRows in, Rows out, Extent extent);
 void pair_as_bf16(const float* panel, int64_t rows, float* out);
 void pair_as_codes(const float* panel, int64_t rows, float offset, int64_t bits, uint8_t* out);
-void expand(const CompressedPanel& panel, int64_t first_row, int64_t rows, Arithmetic arithmetic,
-            float* out);
-void from_bytes(Strided<const uint8_t> in, bool is_signed, Rows out, Extent extent);
-void to_bytes(ConstRows in, Strided<uint8_t> out, Extent extent);
+void join_as_bytes(const float* panel, int64_t rows, float offset, float* out);
+void expand(const CompressedPanel& panel, int64_t first_row, int64_t rows, float* out);
+void from_bytes(ConstBytes in, bool is_signed, Rows out, Extent extent);
+void to_bytes(ConstRows in, Bytes out, Extent extent);
+void sum_bytes(ConstBytes in, Extent extent, int32_t* sums);
 void blend(ConstRows in, const int64_t* sources, const float* weights, int64_t taps, Rows out,
            Extent extent);
 void unary(const Unary& function, ConstRows in, Rows out, Extent extent);
 void binary(Binary operation, const Operand& left, const Operand& right, Rows out, Extent extent);
 void copy(ConstRows in, Rows out, Extent extent);
+void copy_bytes(ConstBytes in, Bytes out, Extent extent);
 void transpose(ConstRows in, Rows out, Extent extent);
 void normalize(const Normalization& normalization, ConstRows in, Rows out, Extent extent);
-void hide(Strided<const uint8_t> keep, Rows scores, Extent extent);
+void hide(ConstBytes keep, Rows scores, Extent extent);
 void softmax(ConstRows in, Rows out, Extent extent);
 void reduce_rows(Reduction reduction, ConstRows in, Extent extent, float scale, float* out);
-void reduce_box(Reduction reduction, const Box& box, float scale, float* out);
+void reduce_box(Reduction reduction, const Box<float>& box, float scale, float* out);
+void largest_bytes(const Box<uint8_t>& box, uint8_t* out);
 
 }  // namespace decant::cpu::DECANT_ISA

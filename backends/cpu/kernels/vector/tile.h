@@ -56,6 +56,8 @@ class RowCursor {
 };
 
 struct FloatProducts {
+  static constexpr bool kIsNative = true;
+
   HWY_INLINE void operator()(Vector& sum, Vector a, Vector b) const { add_product(sum, a, b); }
   static Vector total(Vector a, Vector b) { return a + b; }
 };
@@ -77,6 +79,10 @@ struct Tile {
 
   HWY_INLINE void clear() {
     for_each([](Vector& sum, int, int64_t) { sum = splat(0); });
+  }
+
+  HWY_INLINE void store_to(Rows out) {
+    for_each([&](Vector& sum, int row, int64_t column) { store(sum, out.row(row) + column); });
   }
 
   HWY_INLINE void accumulate(ConstRows a, const float* panel, int64_t depth, Prefetch& prefetch) {

@@ -226,7 +226,7 @@ class Convolver {
       tile.for_each(
           [&](Vector& sum, int row, int64_t column) { sum += load(out.row(row) + column); });
     }
-    tile.for_each([&](Vector& sum, int row, int64_t column) { store(sum, out.row(row) + column); });
+    tile.store_to(out);
   }
 
   // Returns zeros, or NaN in the lanes where a result was not finite.

@@ -1,0 +1,308 @@
+// Convolutions and matrix products of dequantized bytes with 8-bit weights.
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "decant/backends/cpu/lowering/elementwise.h"
+#include "decant/backends/cpu/lowering/layer.h"
+#include "decant/backends/cpu/lowering/quantized.h"
+#include "decant/backends/cpu/lowering/tail.h"
+#include "decant/ir/ops/matmul.h"
+
+namespace decant::cpu {
+namespace {
+
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+// The nodes from a value to the bytes that it is quantized to:
+// round(clamp(value * scale + bias + addend * addend_step, low, high)) + zero_point.
+struct Stage {
+  // `given_zero_point` is that of the bytes which the tail's first node widens.
+  static std::optional<Stage> after(const Lowering& lowering, Tail tail, float given_zero_point) {
+    tail.take_affine(lowering);
+    const int64_t channels = tail.result->shape()[tail.axis].value();
+    tail.scale.resize(channels, 1);
+    tail.bias.resize(channels, 0);
+    for (int64_t channel = 0; given_zero_point != 0 && channel < channels; ++channel) {
+      tail.bias[channel] += given_zero_point * tail.scale[channel];
+    }
+    Stage stage{std::move(tail)};
+    stage.take_addend(lowering);
+    while (stage.take_clamp(lowering) || stage.take_scalar(lowering)) {
+    }
+    return stage.take_rounding(lowering) ? std::optional(stage) : std::nullopt;
+  }
+
+  Tail tail;
+  Value* addend = nullptr;
+  float addend_step = 0;
+  float low = -kInfinity;
+  float high = kInfinity;
+  float zero_point = 0;
+
+ private:
+  void take(const Link& link) {
+    tail.nodes.push_back(link.node);
+    tail.result = link.node->output();
+  }
+
+  void transform(float factor, float shift) {
+    for (size_t channel = 0; channel < tail.scale.size(); ++channel) {
+      tail.scale[channel] *= factor;
+      tail.bias[channel] = tail.bias[channel] * factor + shift;
+    }
+    addend_step *= factor;
+    low = low * factor + shift;
+    high = high * factor + shift;
+  }
+
+  void take_addend(const Lowering& lowering) {
+    const std::optional<Link> link = next_link(lowering, tail.result);
+    if (!link || link->instruction.binary != Binary::add) return;
+    const std::optional<Dequantized> other = Dequantized::of(link->operand);
+    if (!other || !other->constant_step() || !other->constant_zero_point()) return;
+    const bool is_in_memory =
+        lowering.is_kept(other->bytes) || !lowering.is_taken(*other->widening);
+    if (!is_in_memory || other->bytes->element() != ElementType::u8) return;
+    if (other->bytes->shape() != tail.result->shape()) return;
+    addend = other->bytes;
+    addend_step = static_cast<float>(*other->constant_step());
+    transform(1, static_cast<float>(-*other->constant_zero_point() * addend_step));
+    take(*link);
+  }
+
+  bool take_clamp(const Lowering& lowering) {
+    const std::optional<Link> link = next_link(lowering, tail.result);
+    if (!link || link->instruction.unary.kind != UnaryKind::clamp) return false;
+    narrow_to(link->instruction.unary.alpha, link->instruction.unary.beta);
+    take(*link);
+    return true;
+  }
+
+  void narrow_to(float least, float most) {
+    low = std::min(std::max(low, least), most);
+    high = std::min(std::max(high, least), most);
+  }
+
+  bool take_scalar(const Lowering& lowering) {
+    const std::optional<Link> link = next_link(lowering, tail.result);
+    if (!link || !link->operand || link->instruction.unary.kind != UnaryKind::identity)
+      return false;
+    if (!link->operand->scalar() || link->operand->rank() > tail.result->rank()) return false;
+    const auto number = static_cast<float>(*link->operand->scalar());
+    const auto& [binary, operand_first, unary] = link->instruction;
+    const bool is_moderate = number > 1e-12f && number < 1e12f;
+    if (binary == Binary::add || (binary == Binary::subtract && !operand_first)) {
+      transform(1, binary == Binary::add ? number : -number);
+    } else if (is_moderate &&
+               (binary == Binary::multiply || (binary == Binary::divide && !operand_first))) {
+      transform(binary == Binary::multiply ? number : 1 / number, 0);
+    } else {
+      return false;
+    }
+    take(*link);
+    return true;
+  }
+
+  bool take_rounding(const Lowering& lowering) {
+    Unary function;
+    while (is_f32(tail.result)) {
+      const std::optional<Link> link = next_link(lowering, tail.result);
+      if (!link || !absorb(function, *link)) return false;
+      take(*link);
+    }
+    if (function.kind != UnaryKind::quantize || tail.result->element() != ElementType::u8)
+      return false;
+    zero_point = function.zero_point;
+    narrow_to(function.alpha - zero_point, function.beta - zero_point);
+    return true;
+  }
+};
+
+// Quantizers put a rounding after every op, so several may follow one product. The last one here is
+// the first whose bytes are needed in memory.
+std::vector<Stage> stages_after(const Lowering& lowering, const Node& product, int64_t axis) {
+  std::vector<Stage> stages;
+  for (const Node* start = &product; start;) {
+    const float zero_point = stages.empty() ? 0 : stages.back().zero_point;
+    std::optional<Stage> stage = Stage::after(lowering, Tail(*start, axis), zero_point);
+    if (!stage) break;
+    stages.push_back(std::move(*stage));
+    const std::optional<Link> widening = next_link(lowering, stages.back().tail.result);
+    start = widening && !stages.back().addend ? widening->node : nullptr;
+  }
+  return stages;
+}
+
+// A zero point or a step: a number, or else the index of the operation's input that holds it.
+struct Parameter {
+  Parameter(Value* value, std::optional<double> constant, Values& inputs)
+      : number(static_cast<float>(constant.value_or(0))) {
+    if (constant) return;
+    input = inputs.size();
+    inputs.push_back(value);
+  }
+
+  View view(const Views& inputs) const { return input == 0 ? View() : inputs[input]; }
+
+  float number;
+  size_t input = 0;
+};
+
+// Its inputs are the bytes, the parameters that are not constant, and the addend.
+struct ByteLayer {
+  Views operator()(Planner& planner, const Views& inputs) const {
+    View data = swap_last_axes(inputs[0], transposes_data);
+    const bool is_signed = data.type == ElementType::i8;
+    if (is_signed) data = plan_chain(planner, {{.unary = {.shift = 128}}}, {data}, ElementType::u8);
+
+    Ints dims = data.dims;
+    std::vector<WindowAxis> axes;
+    if (convolution) {
+      convolution->check_input(data.dims);
+      axes = convolution->window.axes(data.dims, convolution->kernel);
+      dims = convolution->output_dims(data.dims[0], axes);
+    } else {
+      require(dims.back() == weights.depth, "the inner sizes {} and {} differ", dims.back(),
+              weights.depth);
+      dims.back() = weights.filters;
+      const int64_t rows = data.size() / weights.depth;
+      axes = {{rows, rows, 1, 1, 1, 0, 0}};
+    }
+    const Geometry geometry(convolution ? dims[0] : 1, axes);
+    const auto produce = [&](const View& addend, Unary last) {
+      const Ints order = convolution ? channels_last(data.rank())
+                                     : with_innermost(data.order(), {data.rank() - 1});
+      View result = quantization  ? planner.allocate(dims, order, ElementType::u8)
+                    : convolution ? planner.allocate_images(dims)
+                                  : planner.allocate(dims, order);
+      if (result.size() == 0) return result;
+      emit(planner, geometry, inputs, last,
+           {planner.matrix(data, order), planner.matrix(addend, order),
+            planner.matrix(result, order)});
+      return result;
+    };
+    const View addend = has_addend ? inputs.back() : View();
+    if (!quantization) return {plan_with_tail(planner, dims, addend, activation, produce)};
+    require(!addend || addend.dims == dims, "the shapes {} and {} differ", dims, addend.dims);
+    return {produce(addend, {})};
+  }
+
+  struct Matrices {
+    MatrixView data;
+    MatrixView addend;
+    MatrixView result;
+  };
+
+  void emit(Planner& planner, const Geometry& geometry, const Views& inputs, Unary last,
+            const Matrices& matrices) const {
+    const auto& [data, addend, result] = matrices;
+    const ProductSize size{1, geometry.output_pixels(), weights.filters, weights.depth};
+    const auto run = [=, this, strides = std::array{data.stride, addend.stride, result.stride},
+                      is_signed = inputs[0].type == ElementType::i8](
+                         const Machine& machine, const uint8_t* input, const uint8_t* given_zero,
+                         const float* given_step, Pointer added, Pointer output) {
+      const uint8_t zero = given_zero ? *given_zero : static_cast<int>(zero_point.number);
+      ByteImages images{{input, strides[0]},
+                        is_signed ? zero ^ 0x80 : zero,
+                        given_step ? *given_step : step.number};
+      if (quantization) {
+        images.quantization = &*quantization;
+        images.byte_addend = {added, strides[1]};
+        images.byte_output = {output, strides[2]};
+      } else {
+        images.addend = {added, strides[1]};
+        images.output = {output, strides[2]};
+        images.activation = last;
+      }
+      convolve_bytes(machine, geometry, weights, images);
+    };
+    planner.emit({convolution ? "convolution" : "matmul", size.flops(),
+                  static_cast<double>(weights.depth * weights.filters), "integer"},
+                 run, data.view, zero_point.view(inputs), step.view(inputs), addend.view,
+                 result.view);
+    planner.allow_overwrite(addend.view, result.view);
+  }
+
+  std::optional<Layer> convolution;
+  bool transposes_data;
+  Parameter zero_point;
+  Parameter step;
+  ByteWeights weights;
+  bool has_addend = false;
+  Unary activation;
+  std::optional<Quantization> quantization;
+  std::shared_ptr<const std::vector<Requantization>> requantizations;  // those of `quantization`
+};
+
+void quantize_result(ByteLayer& layer, WeightStore& store, const std::vector<Stage>& stages) {
+  auto steps = std::make_shared<std::vector<Requantization>>();
+  for (size_t index = 1; index < stages.size(); ++index) {
+    const Tail& next = stages[index].tail;
+    steps->push_back({stages[index - 1].low, stages[index - 1].high, store.by_column(next.scale),
+                      store.by_column(next.bias)});
+  }
+  const Stage& last = stages.back();
+  layer.quantization = {steps->data(), std::ssize(*steps), last.addend_step,
+                        last.low,      last.high,          static_cast<int32_t>(last.zero_point)};
+  layer.requantizations = std::move(steps);
+}
+
+std::optional<Layer> plain_convolution(const Node& node) {
+  return node.is(ops::Convolution) ? Layer::of_convolution(&node) : std::nullopt;
+}
+
+WeightMatrix weights_of(const Node& node) {
+  const std::optional<Layer> layer = plain_convolution(node);
+  return layer ? layer->filter_matrix(*node.input(1)->constant()) : weight_matrix(node);
+}
+
+}  // namespace
+
+std::optional<Dequantized> bytes_multiplied_by(const Node& node) {
+  if (!plain_convolution(node) && !has_constant_weights(node)) return std::nullopt;
+  const std::optional<Dequantized> data = Dequantized::of(node.input(0));
+  return data && holds_bytes(weights_of(node)) ? data : std::nullopt;
+}
+
+bool fuse_byte_product(Lowering& lowering, const Node& node) {
+  const std::optional<Dequantized> data = bytes_multiplied_by(node);
+  if (!data) return false;
+  Fusion fusion{.inputs = {data->bytes}};
+  ByteLayer layer{plain_convolution(node),
+                  node.is(ops::MatMul) && node[attr::transpose_a],
+                  {data->zero_point, data->constant_zero_point(), fusion.inputs},
+                  {data->step, data->constant_step(), fusion.inputs}};
+
+  const int64_t axis = layer.convolution ? 1 : -1;
+  const std::vector<Stage> stages = stages_after(lowering, node, axis);
+  Tail first = stages.empty() ? Tail(node, axis) : stages.front().tail;
+  Value* addend = nullptr;
+  if (stages.empty()) {
+    first.take_affine(lowering).take_addend(lowering).take_activation(lowering);
+    fusion.nodes = first.nodes;
+    fusion.outputs = {first.result};
+    layer.activation = first.activation;
+    addend = first.addend;
+  } else {
+    for (const Stage& stage : stages) {
+      fusion.nodes.insert(fusion.nodes.end(), stage.tail.nodes.begin(), stage.tail.nodes.end());
+    }
+    fusion.outputs = {stages.back().tail.result};
+    quantize_result(layer, lowering.weights(), stages);
+    addend = stages.back().addend;
+    if (addend) lowering.keep(addend);
+  }
+  if (addend) fusion.inputs.push_back(addend);
+  layer.has_addend = addend != nullptr;
+
+  WeightMatrix matrix = weights_of(node);
+  matrix.scale = first.scale;
+  matrix.bias = first.bias;
+  layer.weights = lowering.weights().pack_bytes(matrix);
+  fusion.plan = std::move(layer);
+  lowering.add(std::move(fusion));
+  return true;
+}
+
+}  // namespace decant::cpu
