@@ -4,8 +4,6 @@
 set(DECANT_ONNX_VERSION 1.22.0)
 set(DECANT_ONNX_PROTO "" CACHE FILEPATH "A copy of onnx-ml.proto, for builds without a network")
 
-find_package(Protobuf REQUIRED)
-
 # Takes the schema from the Python environment if the pinned package is there, and otherwise has
 # pip put that package into the build folder.
 function(decant_fetch_onnx_schema result)

@@ -102,7 +102,7 @@ void register_errors(py::module_& module) {
   // NOLINTNEXTLINE(performance-unnecessary-value-param): pybind11 fixes the signature.
   py::register_local_exception_translator([](std::exception_ptr thrown) {
     try {
-      std::rethrow_exception(thrown);
+      std::rethrow_exception(std::move(thrown));
     } catch (const Error& refusal) {
       py::set_error(error, py::bytes(refusal.what()).attr("decode")("utf-8", "replace"));
     }

@@ -54,6 +54,81 @@ Expr space_to_depth(Expr x, int64_t block, BlockOrder order) {
                  {size_of(x, 0), size_of(x, 1) * element_count(places), sizes_of(x, 2) / block});
 }
 
+// One axis at a time, from the last, so that the first axis' blocks end up outermost.
+Expr space_to_batch(Expr x, Expr blocks, Expr before, Expr after) {
+  x = build(ops::Pad, {x, before, after});
+  for (int64_t axis = x.rank() - 1; axis > 0; --axis) {
+    const Expr block = cast(gather(blocks, Ints{axis}, 0), ElementType::i64);
+    if (block->scalar() == 1) continue;
+    const Expr rest = sizes_of(x, axis + 1);
+    const Expr size = size_of(x, axis) / block;
+    const Expr parted = reshape(x, {sizes_of(x, 0, axis), size, block, rest});
+    x = reshape(move_axis(parted, axis + 1, 0),
+                {size_of(x, 0) * block, sizes_of(x, 1, axis), size, rest});
+  }
+  return x;
+}
+
+Expr batch_to_space(Expr x, Expr blocks, Expr before, Expr after) {
+  for (int64_t axis = 1; axis < x.rank(); ++axis) {
+    const Expr block = cast(gather(blocks, Ints{axis}, 0), ElementType::i64);
+    if (block->scalar() == 1) continue;
+    const Expr batch = size_of(x, 0) / block;
+    const Expr parted = reshape(x, {block, batch, sizes_of(x, 1)});
+    x = reshape(move_axis(parted, 0, axis + 1),
+                {batch, sizes_of(x, 1, axis), size_of(x, axis) * block, sizes_of(x, axis + 1)});
+  }
+  return build(ops::Pad, {x, -before, -after});
+}
+
+// Walks the bounds from the front to an ellipsis, and from the back to it, so that the data's rank
+// need not be known.
+Expr strided_slice(Expr x, Expr begins, Expr ends, Expr steps, const SliceMasks& masks) {
+  const int64_t length = fixed_size(begins, 0, "the number of bounds");
+  require(length <= 2 * max_rank, "it has {} bounds", length);
+  const auto has = [](uint64_t mask, int64_t position) { return (mask >> position & 1) != 0; };
+  const auto apply = [&](int64_t position, int64_t axis) {
+    const auto own = [&](Expr bounds) {
+      return cast(gather(bounds, Ints{position}, 0), ElementType::i64);
+    };
+    const bool from_start = has(masks.begin, position);
+    const bool to_finish = has(masks.end, position);
+    if (has(masks.new_axis, position)) return unsqueeze(x, {axis});
+    if (has(masks.shrink_axis, position)) {
+      return gather(x, from_start ? Operand(0) : as_scalar(own(begins)), axis);
+    }
+    const Expr step = steps ? own(steps) : begins.region().ints({1});
+    if (from_start && to_finish && step->scalar() == 1) return x;
+    const Expr far_end = where(step > 0, begins.region().ints({to_end}), -to_end);
+    return build(ops::Slice, {x, from_start ? -far_end : own(begins),
+                              to_finish ? far_end : own(ends), step, Ints{axis}});
+  };
+  const auto keeps_axis = [&](int64_t position) {
+    return has(masks.new_axis, position) || !has(masks.shrink_axis, position);
+  };
+  int64_t ellipsis = 0;
+  for (int64_t axis = 0; ellipsis < length && !has(masks.ellipsis, ellipsis); ++ellipsis) {
+    x = apply(ellipsis, axis);
+    if (keeps_axis(ellipsis)) ++axis;
+  }
+  for (int64_t position = length - 1, axis = -1; position > ellipsis; --position) {
+    require(!has(masks.ellipsis, position), "it has two ellipses");
+    x = apply(position, axis);
+    if (keeps_axis(position)) --axis;
+  }
+  return x;
+}
+
+Expr roll(Expr x, Expr shifts, const Ints& axes) {
+  shifts = expand(cast(shifts, ElementType::i64), {std::ssize(axes)});
+  for (int64_t i = 0; i < std::ssize(axes); ++i) {
+    const Expr size = size_of(x, axes[i]);
+    const Expr cut = size - gather(shifts, i, 0) % maximum(size, 1);
+    x = concatenate({slice(x, axes[i], cut, to_end), slice(x, axes[i], 0, cut)}, axes[i]);
+  }
+  return x;
+}
+
 Expr reverse_sequence(Expr x, Expr lengths, int64_t batch_axis, int64_t time_axis) {
   const Expr ends = along_axis(cast(lengths, ElementType::i64), batch_axis, x.rank());
   const Expr time = positions(x, time_axis);

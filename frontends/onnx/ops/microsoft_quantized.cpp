@@ -13,12 +13,12 @@ using enum ElementType;
 
 /// The real values of the input at `index`, which its scale and zero point follow.
 Expr real_input(NodeReader& node, size_t index) {
-  return Quantization::read(node, index + 1).along(0, 1).dequantize(node.input(index));
+  return read_quantization(node, index + 1).along(0, 1).dequantize(node.input(index));
 }
 
 /// Quantized by the scale and zero point at `index`, to the type of the input `model`.
 Expr quantized(NodeReader& node, Expr real, size_t index, size_t model = 0) {
-  return Quantization::read(node, index).along(0, 1).quantize(real, node.input(model).type());
+  return read_quantization(node, index).along(0, 1).quantize(real, node.input(model).type());
 }
 
 ImportFunction quantized_unary(Expr (*function)(NodeReader&, Expr)) {
@@ -71,14 +71,14 @@ Expr quantized_gemm(NodeReader& node) {
   const auto matrix = [&](size_t input, std::string_view transposed) {
     return node.flag(transposed) ? transpose(node.input(input), {1, 0}) : node.input(input);
   };
-  const Quantization a = Quantization::read(node, 1);
-  const Quantization b = Quantization::read(node, 4);
+  const Quantization a = read_quantization(node, 1);
+  const Quantization b = read_quantization(node, 4);
   const Expr sums =
       integer_matmul(matrix(0, "transA"), a.zero_point, matrix(3, "transB"), b.zero_point);
   const Expr biased = plus_optional(sums, node.optional_input(6));
   const Expr unit = a.scale * b.scale * node.real("alpha", 1);
   if (!node.optional_input(7)) return cast(biased, f32) * unit;
-  return requantize(biased, unit, Quantization::read(node, 7));
+  return requantize(biased, unit, read_quantization(node, 7));
 }
 
 Expr matmul_integer_to_float(NodeReader& node) {
@@ -89,7 +89,7 @@ Expr matmul_integer_to_float(NodeReader& node) {
 
 Expr dynamic_quantize_matmul(NodeReader& node) {
   const auto [a, of_a] = quantize_dynamically(node.input(0));
-  return plus_optional(real_product(a, of_a, node.input(1), Quantization::read(node, 2)),
+  return plus_optional(real_product(a, of_a, node.input(1), read_quantization(node, 2)),
                        node.optional_input(4));
 }
 

@@ -13,21 +13,6 @@ namespace {
 
 using enum ElementType;
 
-bool is_single(Expr parameter) {
-  return parameter.shape().is_static() && element_count(parameter.shape().to_ints()) == 1;
-}
-
-/// A scale or a zero point, shaped to broadcast against data of this rank.
-Expr spread(Expr parameter, int64_t axis, int64_t rank) {
-  if (!parameter) return parameter;
-  if (is_single(parameter)) return as_scalar(parameter);
-  return parameter.rank() == 1 ? along_axis(parameter, axis, rank) : parameter;
-}
-
-Expr less_zero_point(Expr stored, Expr zero_point, ElementType type) {
-  return zero_point ? cast(stored, type) - cast(zero_point, type) : cast(stored, type);
-}
-
 /// Calls `transform(data, parameters)` with the two shaped to broadcast, as the node's `axis` and
 /// `block_size` say.
 template <class Transform>
@@ -55,7 +40,7 @@ Expr with_granularity(NodeReader& node, Expr x, Quantization given, Transform tr
 }
 
 Expr quantize_linear(NodeReader& node) {
-  Quantization given = Quantization::read(node, 1);
+  Quantization given = read_quantization(node, 1);
   const ElementType type =
       node.element_type("output_dtype", given.zero_point ? given.zero_point.type() : u8);
   const ElementType own = given.scale.type();
@@ -71,7 +56,7 @@ Expr quantize_linear(NodeReader& node) {
 }
 
 Expr dequantize_linear(NodeReader& node) {
-  const Quantization given = Quantization::read(node, 1);
+  const Quantization given = read_quantization(node, 1);
   const ElementType type = node.element_type("output_dtype", given.scale.type());
   const auto dequantize = [](Expr x, const Quantization& parameters) {
     return parameters.dequantize(x);
@@ -100,15 +85,15 @@ Expr conv_integer(NodeReader& node) {
 }
 
 Expr qlinear_conv(NodeReader& node) {
-  const Quantization x = Quantization::read(node, 1);
-  const Quantization w = Quantization::read(node, 4);
+  const Quantization x = read_quantization(node, 1);
+  const Quantization w = read_quantization(node, 4);
   Expr sums = integer_convolution(node, node.input(0), x.zero_point, node.input(3), w.zero_point);
   const int64_t rank = sums.rank();
   if (const Expr bias = node.optional_input(8)) {
     sums = sums + along_axis(cast(bias, sums.type()), 1, rank);
   }
   return requantize(sums, as_scalar(x.scale) * spread(w.scale, 1, rank),
-                    Quantization::read(node, 6).along(1, rank));
+                    read_quantization(node, 6).along(1, rank));
 }
 
 Expr matmul_integer(NodeReader& node) {
@@ -117,32 +102,17 @@ Expr matmul_integer(NodeReader& node) {
 }
 
 Expr qlinear_matmul(NodeReader& node) {
-  const Quantization a = Quantization::read(node, 1);
-  const Quantization b = Quantization::read(node, 4);
+  const Quantization a = read_quantization(node, 1);
+  const Quantization b = read_quantization(node, 4);
   const Expr sums = integer_matmul(node.input(0), a.zero_point, node.input(3), b.zero_point);
   const Expr unit = widened(spread(a.scale, 0, 2)) * widened(spread(b.scale, 0, 1));
-  return requantize(sums, unit, Quantization::read(node, 6).along(0, 2));
+  return requantize(sums, unit, read_quantization(node, 6).along(0, 2));
 }
 
 }  // namespace
 
-Quantization Quantization::read(NodeReader& node, size_t first) {
+Quantization read_quantization(NodeReader& node, size_t first) {
   return {node.input(first), node.optional_input(first + 1)};
-}
-
-Quantization Quantization::along(int64_t axis, int64_t rank) const {
-  return {spread(scale, axis, rank), spread(zero_point, axis, rank)};
-}
-
-Expr Quantization::dequantize(Expr stored) const {
-  return less_zero_point(stored, zero_point, scale.type()) * scale;
-}
-
-Expr Quantization::quantize(Expr real, ElementType type) const {
-  Expr steps = widened(scale->scalar() == 1 ? real : real / scale);
-  if (is_integer(type)) steps = build(ops::Round, {steps});
-  if (zero_point) steps = steps + cast(zero_point, steps.type());
-  return saturating_cast(steps, type);
 }
 
 Expr integer_matmul(Expr a, Expr a_zero_point, Expr b, Expr b_zero_point) {

@@ -1,25 +1,12 @@
 #pragma once
 
 #include "decant/frontends/onnx/node_reader.h"
+#include "decant/ir/composites/quantization.h"
 
 namespace decant::onnx {
 
-/// real = (stored - zero_point) * scale. Both broadcast against the data; the zero point may be
-/// absent.
-struct Quantization {
-  Expr scale;
-  Expr zero_point;
-
-  /// The node's inputs `first` and `first + 1`.
-  static Quantization read(NodeReader& node, size_t first);
-
-  /// With a vector of parameters running along one axis of data of this rank.
-  Quantization along(int64_t axis, int64_t rank) const;
-
-  Expr dequantize(Expr stored) const;
-  /// Rounds ties to even, then adds the zero point, then saturates.
-  Expr quantize(Expr real, ElementType type) const;
-};
+/// The node's inputs `first` and `first + 1`.
+Quantization read_quantization(NodeReader& node, size_t first);
 
 /// The exact i32 product of two quantized matrices less their zero points, which may be absent.
 /// A vector of zero points runs along the rows of `a` or the columns of `b`.

@@ -25,10 +25,6 @@ Ints read_list(NodeReader& node, std::string_view name, int64_t length, int64_t 
   return list;
 }
 
-Expr split_into_groups(Expr weights, int64_t groups) {
-  return reshape(weights, {groups, size_of(weights, 0) / groups, sizes_of(weights, 1)});
-}
-
 Expr conv(NodeReader& node) {
   return convolve(node, node.input(0), node.input(1), node.optional_input(2));
 }
@@ -59,26 +55,15 @@ Expr conv_transpose(NodeReader& node) {
   attrs.set({attr::output_padding, read_list(node, "output_padding", spatial_rank, 0)});
   const Window window(attrs, spatial_rank);
 
-  const auto deconvolve = [&](const Ints& before, const Ints& after) {
-    attrs.set({attr::auto_pad, AutoPad::explicit_pads});
-    attrs.set({attr::pads_begin, before}).set({attr::pads_end, after});
-    if (groups == 1) return build(ops::ConvolutionBackpropData, {x, weights}, attrs);
-    return build(ops::GroupConvolutionBackpropData, {x, split_into_groups(weights, groups)}, attrs);
-  };
-  const Expr bias = node.optional_input(2);
-  const Expr surplus = surplus_of(node, x, weights, window);
-  if (!surplus) return plus_bias(deconvolve(window.pads_begin, window.pads_end), bias);
-
-  // An output that is asked to be larger grows at the end.
-  const int64_t odd_unit_in_front = window.auto_pad == AutoPad::same_upper ? 0 : 1;
-  const Expr before = (maximum(surplus, 0) + odd_unit_in_front) / 2;
-  const Expr after = surplus - before;
-  if (after->ints() && std::ranges::min(*after->ints()) >= 0) {
-    return plus_bias(deconvolve(*before->ints(), *after->ints()), bias);
+  Expr before = node.region().ints(window.pads_begin);
+  Expr after = node.region().ints(window.pads_end);
+  if (const Expr surplus = surplus_of(node, x, weights, window)) {
+    // An output that is asked to be larger grows at the end.
+    const int64_t odd_unit_in_front = window.auto_pad == AutoPad::same_upper ? 0 : 1;
+    before = (maximum(surplus, 0) + odd_unit_in_front) / 2;
+    after = surplus - before;
   }
-  const Ints none(spatial_rank, 0);
-  const auto crop = [&](Expr counts) { return vector_of(node.region(), {0, 0, -counts}); };
-  return plus_bias(build(ops::Pad, {deconvolve(none, none), crop(before), crop(after)}), bias);
+  return plus_bias(deconvolution(x, weights, groups, attrs, before, after), node.optional_input(2));
 }
 
 Exprs pool(const OpDef& op, NodeReader& node, Expr x, const Attribute& extra) {
@@ -197,16 +182,11 @@ Expr checked_weights(NodeReader& node, Expr x, Expr weights) {
   return weights;
 }
 
-Expr plus_bias(Expr y, Expr bias) { return bias ? y + along_axis(bias, 1, y.rank()) : y; }
-
 Expr convolve(NodeReader& node, Expr x, Expr weights, Expr bias) {
   weights = checked_weights(node, x, weights);
   x = with_rank(x, weights.rank());
   const Attributes window = read_window(node, x.rank() - 2);
-  const int64_t groups = node.count("group", 1);
-  if (groups == 1) return plus_bias(build(ops::Convolution, {x, weights}, window), bias);
-  return plus_bias(build(ops::GroupConvolution, {x, split_into_groups(weights, groups)}, window),
-                   bias);
+  return plus_bias(convolution(x, weights, node.count("group", 1), window), bias);
 }
 
 Expr average_pool(NodeReader& node, Expr x) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "decant/frontends/onnx/node_reader.h"
+#include "decant/ir/composites/convolution.h"
 
 namespace decant::onnx {
 
@@ -9,9 +10,6 @@ Attributes read_window(NodeReader& node, int64_t spatial_rank);
 
 /// Convolution weights with a known rank that agrees with the data and with `kernel_shape`.
 Expr checked_weights(NodeReader& node, Expr x, Expr weights);
-
-/// Adds a bias per channel, unless it is absent.
-Expr plus_bias(Expr y, Expr bias);
 
 /// The convolution that a Conv node's attributes describe, of any data and weights.
 Expr convolve(NodeReader& node, Expr x, Expr weights, Expr bias);

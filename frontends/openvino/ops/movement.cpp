@@ -2,8 +2,6 @@
 
 #include "decant/ir/ops/movement.h"
 
-#include <map>
-
 #include "decant/frontends/openvino/importers.h"
 #include "decant/ir/composites/rearrange.h"
 #include "decant/ir/ops/indexing.h"
@@ -20,58 +18,18 @@ Exprs split(Layer& layer) {
   return split_evenly(layer.input(0), layer.constant_ints(1).at(0), parts);
 }
 
-/// A StridedSlice's masks, each a list of 0 and 1 with an entry per position of its bounds.
-class Masks {
- public:
-  explicit Masks(Layer& layer) {
-    for (const char* name : {"begin", "end", "new_axis", "shrink_axis", "ellipsis"}) {
-      lists_[name] = layer.list(concat("{}_mask", name));
+Expr slice_by_masks(Layer& layer) {
+  const auto mask = [&](std::string_view name) {
+    uint64_t bits = 0;
+    const Ints list = layer.list(name);
+    for (size_t position = 0; position < std::min<size_t>(list.size(), 64); ++position) {
+      bits |= static_cast<uint64_t>(list[position] != 0) << position;
     }
-  }
-
-  bool has(const std::string& mask, int64_t position) const {
-    const Ints& list = lists_.at(mask);
-    return position < std::ssize(list) && list[position] != 0;
-  }
-
- private:
-  std::map<std::string, Ints> lists_;
-};
-
-/// Walks the bounds from the front to an ellipsis, and from the back to it, so that the data's
-/// rank need not be known.
-Expr strided_slice(Layer& layer) {
-  const Masks masks(layer);
-  const int64_t length = fixed_size(layer.input(1), 0, "the number of bounds");
-  require(length <= 2 * max_rank, "it has {} bounds", length);
-  Expr x = layer.input(0);
-  const auto apply = [&](int64_t position, int64_t axis) {
-    const auto bound = [&](size_t input) {
-      return cast(gather(layer.input(input), Ints{position}, 0), i64);
-    };
-    if (masks.has("new_axis", position)) return unsqueeze(x, {axis});
-    if (masks.has("shrink_axis", position)) {
-      return gather(x, masks.has("begin", position) ? Operand(0) : as_scalar(bound(1)), axis);
-    }
-    const Expr step = layer.inputs.size() > 3 ? bound(3) : layer.region.ints({1});
-    const Expr far_end = where(step > 0, layer.region.ints({to_end}), -to_end);
-    return build(ops::Slice, {x, masks.has("begin", position) ? -far_end : bound(1),
-                              masks.has("end", position) ? far_end : bound(2), step, Ints{axis}});
+    return bits;
   };
-  const auto keeps_axis = [&](int64_t position) {
-    return masks.has("new_axis", position) || !masks.has("shrink_axis", position);
-  };
-  int64_t ellipsis = 0;
-  for (int64_t axis = 0; ellipsis < length && !masks.has("ellipsis", ellipsis); ++ellipsis) {
-    x = apply(ellipsis, axis);
-    if (keeps_axis(ellipsis)) ++axis;
-  }
-  for (int64_t position = length - 1, axis = -1; position > ellipsis; --position) {
-    require(!masks.has("ellipsis", position), "it has two ellipses");
-    x = apply(position, axis);
-    if (keeps_axis(position)) --axis;
-  }
-  return x;
+  return strided_slice(layer.input(0), layer.input(1), layer.input(2), layer.optional_input(3),
+                       {mask("begin_mask"), mask("end_mask"), mask("ellipsis_mask"),
+                        mask("new_axis_mask"), mask("shrink_axis_mask")});
 }
 
 ImportFunction by_blocks(Expr (*rearrange)(Expr, int64_t, BlockOrder)) {
@@ -82,30 +40,10 @@ ImportFunction by_blocks(Expr (*rearrange)(Expr, int64_t, BlockOrder)) {
   };
 }
 
-/// One axis at a time, from the last, so that the first axis' blocks end up outermost.
-Expr space_to_batch(Layer& layer) {
-  Expr x = build(ops::Pad, {layer.input(0), layer.input(2), layer.input(3)});
-  for (int64_t axis = x.rank() - 1; axis > 0; --axis) {
-    const Expr block = cast(gather(layer.input(1), Ints{axis}, 0), i64);
-    const Expr rest = sizes_of(x, axis + 1);
-    const Expr size = size_of(x, axis) / block;
-    const Expr parted = reshape(x, {sizes_of(x, 0, axis), size, block, rest});
-    x = reshape(move_axis(parted, axis + 1, 0),
-                {size_of(x, 0) * block, sizes_of(x, 1, axis), size, rest});
-  }
-  return x;
-}
-
-Expr batch_to_space(Layer& layer) {
-  Expr x = layer.input(0);
-  for (int64_t axis = 1; axis < x.rank(); ++axis) {
-    const Expr block = cast(gather(layer.input(1), Ints{axis}, 0), i64);
-    const Expr batch = size_of(x, 0) / block;
-    const Expr parted = reshape(x, {block, batch, sizes_of(x, 1)});
-    x = reshape(move_axis(parted, 0, axis + 1),
-                {batch, sizes_of(x, 1, axis), size_of(x, axis) * block, sizes_of(x, axis + 1)});
-  }
-  return build(ops::Pad, {x, -layer.input(2), -layer.input(3)});
+ImportFunction by_batch(Expr (*rearrange)(Expr, Expr, Expr, Expr)) {
+  return [rearrange](Layer& layer) {
+    return rearrange(layer.input(0), layer.input(1), layer.input(2), layer.input(3));
+  };
 }
 
 Expr shuffle_channels(Layer& layer) {
@@ -135,16 +73,8 @@ Expr reverse_each_sequence(Layer& layer) {
                           normalize_axis(layer.integer("seq_axis", 1), x.rank()));
 }
 
-Expr roll(Layer& layer) {
-  Expr x = layer.input(0);
-  const Ints axes = layer.constant_ints(2);
-  const Expr shifts = expand(cast(layer.input(1), i64), {std::ssize(axes)});
-  for (int64_t i = 0; i < std::ssize(axes); ++i) {
-    const Expr size = size_of(x, axes[i]);
-    const Expr cut = size - gather(shifts, i, 0) % maximum(size, 1);
-    x = concatenate({slice(x, axes[i], cut, to_end), slice(x, axes[i], 0, cut)}, axes[i]);
-  }
-  return x;
+Expr roll_axes(Layer& layer) {
+  return roll(layer.input(0), layer.input(1), layer.constant_ints(2));
 }
 
 /// Finds the places by slicing a tensor of positions in the same way.
@@ -169,19 +99,19 @@ Expr eye(Layer& layer) {
 
 Importers movement_importers() {
   return {
-      {"BatchToSpace", batch_to_space, 2},
+      {"BatchToSpace", by_batch(batch_to_space), 2},
       {"DepthToSpace", by_blocks(depth_to_space)},
       {"Eye", eye, 9},
       {"Identity", [](Layer& layer) { return layer.input(0); }, 16},
       {"Reverse", reverse},
       {"ReverseSequence", reverse_each_sequence},
-      {"Roll", roll, 7},
+      {"Roll", roll_axes, 7},
       {"ShuffleChannels", shuffle_channels},
       {"SliceScatter", slice_scatter, 15},
-      {"SpaceToBatch", space_to_batch, 2},
+      {"SpaceToBatch", by_batch(space_to_batch), 2},
       {"SpaceToDepth", by_blocks(space_to_depth)},
       {"Split", split},
-      {"StridedSlice", strided_slice},
+      {"StridedSlice", slice_by_masks},
   };
 }
 

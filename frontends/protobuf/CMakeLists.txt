@@ -1,0 +1,1 @@
+decant_add_layer(skimming USES ir LIBRARIES protobuf::libprotobuf-lite)
