@@ -61,7 +61,9 @@ struct CompiledModel::Shared {
         tied_axes(find_tied_axes(inputs)),
         variables(model.graph()),
         config(std::move(properties)),
-        executable(plugin.compile(std::move(model.graph()), config)) {}
+        executable(plugin.compile(std::move(model.graph()), config)) {
+    config["OPTIMAL_NUMBER_OF_INFER_REQUESTS"] = std::to_string(executable->optimal_requests());
+  }
 
   Tensors run(Request& request, std::span<const Tensor> given, State& state,
               std::vector<StepProfile>* profile) const {

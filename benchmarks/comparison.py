@@ -12,7 +12,7 @@ from benchmarks.timing import milliseconds, print_heading, print_row
 class Row:
     name: str
     amounts: Mapping[str, float]  # by contestant
-    errors: Mapping[str, float] = field(default_factory=dict)
+    errors: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # of each kind
 
     @property
     def advantage(self) -> float:
@@ -26,6 +26,10 @@ class Comparison:
     rows: Sequence[Row]
 
 
+def percentages(fractions: Iterable[float]) -> str:
+    return " / ".join(f"{100 * fraction:.2f}" for fraction in fractions)
+
+
 def compare(
     title: str, rows: Iterable[Row], unit: str = "ms", show: Callable[[float], str] = milliseconds
 ) -> Comparison:
@@ -34,9 +38,9 @@ def compare(
     for row in rows:
         if not done:
             amounts = (f"{who} {unit}" for who in row.amounts)
-            errors = (f"{who} error" for who in row.errors)
+            errors = (f"{kind} %" for kind in row.errors)
             print_heading(title, "Model", *amounts, "Advantage", *errors)
-        errors = (f"{error:.2%}" for error in row.errors.values())
+        errors = (percentages(kind.values()) for kind in row.errors.values())
         print_row(row.name, *map(show, row.amounts.values()), f"{row.advantage:.2f}x", *errors)
         done.append(row)
     mean = statistics.geometric_mean(row.advantage for row in done)

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -29,6 +28,7 @@ DEFAULT_MODELS = (
 )
 HELD_OUT_MODELS = ("ocr-detection", "ocr-recognition", "piper", "whisper-tiny")
 INT8_MODELS = tuple(UNQUANTIZED)
+ERROR_SHIFTS = range(0, 60, 10)
 
 
 def steady_times(runs: dict[str, Run], inputs: Inputs, rounds: int) -> dict[str, float]:
@@ -36,18 +36,25 @@ def steady_times(runs: dict[str, Run], inputs: Inputs, rounds: int) -> dict[str,
     return take_turns(trials, rounds)
 
 
-def relative_error(actual: Any, exact: Any) -> float:
-    return float(np.linalg.norm(actual - exact) / np.linalg.norm(exact))
+def relative_errors(runs: dict[str, Run], oracle: Path, inputs: Inputs) -> dict[str, float]:
+    """Of the first output, over several shifts of the inputs, against the oracle's plain graph."""
+    cases = [{name: np.roll(x, shift, -1) for name, x in inputs.items()} for shift in ERROR_SHIFTS]
+    exact = np.array([run_onnxruntime(oracle, case)[0] for case in cases])
+
+    def error(run: Run) -> float:
+        actual = np.array([run(case)[0].copy() for case in cases])
+        return float(np.linalg.norm(actual - exact) / np.linalg.norm(exact))
+
+    return {who: error(run) for who, run in runs.items()}
 
 
 def latency(contestants: Contestants, name: str, rounds: int, with_errors: bool = False) -> Row:
-    """An error is that of the first output, against the unquantized model's in f32."""
     path, inputs = MODELS[name].fetch(), MODELS[name].inputs()[0]
     runs = {who: load(path) for who, load in contestants.items()}
-    errors = {}
-    if with_errors:
-        exact = run_onnxruntime(MODELS[UNQUANTIZED.get(name, name)].fetch(), inputs)[0]
-        errors = {who: relative_error(run(inputs)[0], exact) for who, run in runs.items()}
+    oracles = {"Error": path} if with_errors else {}
+    if with_errors and name in UNQUANTIZED:
+        oracles["From unquantized"] = MODELS[UNQUANTIZED[name]].fetch()
+    errors = {kind: relative_errors(runs, oracle, inputs) for kind, oracle in oracles.items()}
     return Row(name, steady_times(runs, inputs, rounds), errors)
 
 

@@ -156,7 +156,8 @@ void bench(const BenchFlags& flags) {
   const CompiledModel model = compile(flags);
   result.compile_ms = loading.milliseconds();
   const auto measure = [&] {
-    const Tensors inputs = make_inputs(model.inputs(), flags.inputs);
+    const Tensors inputs = flags.files.empty() ? make_inputs(model.inputs(), flags.inputs)
+                                               : read_inputs(model, flags.files);
     time_runs(flags, model, inputs, result);
     (flags.json ? print_json : print_text)(result, model.inputs(), inputs);
   };

@@ -27,6 +27,8 @@ struct DeviceFlags {
   std::vector<std::string> properties;  ///< KEY=VALUE
 };
 CompiledModel compile(const DeviceFlags& flags);
+/// Each flag is NAME=FILE, or FILE for the input at that position.
+Tensors read_inputs(const CompiledModel& model, const Strings& flags);
 
 struct RunFlags : DeviceFlags {
   std::vector<std::string> inputs;  ///< NAME=FILE, or FILE for the input at that position
@@ -36,6 +38,7 @@ void run(const RunFlags& flags);
 
 struct BenchFlags : DeviceFlags {
   std::vector<std::string> inputs;  ///< NAME[SHAPE]
+  std::vector<std::string> files;   ///< As `RunFlags::inputs`, in place of made-up inputs
   double seconds = 2;
   bool profile = false;
   bool json = false;

@@ -67,6 +67,9 @@ void add_bench(CLI::App& app, BenchFlags& flags) {
   add_device_flags(command, flags);
   command->add_option("-i,--input", flags.inputs, "NAME[SHAPE]; other dynamic axes get size 1")
       ->allow_extra_args(false);
+  command->add_option("--data", flags.files, "NAME=FILE.npy for each input, in place of noise")
+      ->allow_extra_args(false)
+      ->excludes("--input");
   command->add_option("--seconds", flags.seconds, "How long to keep running it")
       ->check(CLI::NonNegativeNumber)
       ->capture_default_str();

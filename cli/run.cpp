@@ -26,16 +26,6 @@ std::pair<std::string, std::string> split_input(const std::string& flag, const P
   return {ports[position].name, flag};
 }
 
-Tensors read_inputs(const CompiledModel& model, const Strings& flags) {
-  std::map<std::string, Tensor> inputs;
-  for (const std::string& flag : flags) {
-    const auto [name, path] = split_input(flag, model.inputs(), inputs.size());
-    find_port(model.inputs(), name, "input");
-    require(inputs.emplace(name, read_npy(path)).second, "input '{}' is given twice", name);
-  }
-  return model.arrange(inputs);
-}
-
 /// The likeliest classes, for what looks like one row of scores.
 void print_largest(const Tensor& scores) {
   if (!is_float(scores.type()) || scores.size() <= shown_elements) return;
@@ -69,6 +59,16 @@ std::string file_stem(std::string name) {
 }
 
 }  // namespace
+
+Tensors read_inputs(const CompiledModel& model, const Strings& flags) {
+  std::map<std::string, Tensor> inputs;
+  for (const std::string& flag : flags) {
+    const auto [name, path] = split_input(flag, model.inputs(), inputs.size());
+    find_port(model.inputs(), name, "input");
+    require(inputs.emplace(name, read_npy(path)).second, "input '{}' is given twice", name);
+  }
+  return model.arrange(inputs);
+}
 
 void run(const RunFlags& flags) {
   const CompiledModel model = compile(flags);

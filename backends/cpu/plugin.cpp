@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "decant/backends/cpu/kernels/dispatch.h"
+#include "decant/backends/cpu/lowering/half_precision.h"
 #include "decant/backends/cpu/lowering/lowering.h"
 #include "decant/backends/cpu/lowering/quantized.h"
 #include "decant/backends/cpu/plan/executable.h"
@@ -78,12 +79,14 @@ class CpuPlugin : public Plugin {
     const bool for_latency = choose(config, "PERFORMANCE_HINT", {"LATENCY", "THROUGHPUT"}) == 0;
     const std::shared_ptr<ThreadPool> pool = ThreadPool::shared(choose_threads(config));
 
+    widen_half_precision(graph);
     spell_out_quantization(graph);
     optimize(graph, {.for_execution = true});
     streamline_quantization(graph);
     // For throughput the callers' requests fill the cores, each on its own thread.
     return make_executable(lower(graph, {kernels, *pool}, bf16), kernels,
-                           for_latency ? pool : ThreadPool::shared(1));
+                           for_latency ? pool : ThreadPool::shared(1),
+                           for_latency ? 1 : pool->threads());
   }
 };
 

@@ -41,6 +41,8 @@ class Executable {
   virtual ~Executable() = default;
 
   virtual std::unique_ptr<Request> create_request() const = 0;
+  /// How many requests must run at once to keep the device busy.
+  virtual int optimal_requests() const { return 1; }
 };
 
 class Plugin {

@@ -47,19 +47,20 @@ void evaluate_random_uniform(const Evaluation& run) {
   uint64_t key = run.attrs[attr::global_seed];
   const uint64_t stream = run.attrs[attr::op_seed];
   if (key == 0 && stream == 0) {
-    std::random_device entropy;
+    thread_local std::random_device entropy;  // Making one takes longer than a small tensor.
     key = std::uniform_int_distribution<uint64_t>()(entropy);
   }
   const double low = to_real(run.inputs[1]);
   const double width = to_real(run.inputs[2]) - low;
   const int bits = fraction_bits(run.outputs[0].type());
+  const double unit = std::ldexp(1.0, -bits);
   const uint64_t mask = (uint64_t{1} << bits) - 1;
 
   const Tensor numbers(ElementType::f64, run.outputs[0].dims());
   std::array<uint32_t, 4> words{};
   for (int64_t i = 0; i < numbers.size(); ++i) {
     if (i % 4 == 0) words = philox(key, stream, i / 4);
-    numbers.data<double>()[i] = low + width * std::ldexp(words[i % 4] & mask, -bits);
+    numbers.data<double>()[i] = low + width * (static_cast<double>(words[i % 4] & mask) * unit);
   }
   run.store(numbers);
 }

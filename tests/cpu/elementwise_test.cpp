@@ -3,6 +3,9 @@
 #include <cmath>
 
 #include "decant/backends/cpu/kernels/dispatch.h"
+#include "decant/ir/convert.h"
+#include "decant/ir/interpreter.h"
+#include "decant/ir/ops/matmul.h"
 #include "decant/ir/ops/normalization.h"
 #include "decant/ir/ops/reduction.h"
 #include "fixture.h"
@@ -48,6 +51,8 @@ TEST(Elementwise, FunctionsAreAccurateAtEveryPoint) {
       {ops::Ceiling},
       {ops::Round},
       {ops::Log},
+      {ops::Sin},
+      {ops::Cos},
       {ops::SoftPlus, {}, 2e-45f},
       {ops::Mish, {}, 1e-42f},
   };
@@ -86,6 +91,54 @@ TEST(Elementwise, BinaryOpsTreatSpecialValuesAsTheReferenceDoes) {
   }
 }
 
+TEST(Elementwise, MasksAndIndicesHaveLoopsOfTheirOwn) {
+  using enum ElementType;
+  for (const ElementType type : {f32, i32, i64}) {
+    TestModel model;
+    model.tolerance = 0;
+    const int64_t count = std::ssize(kSpecial);
+    Value* column = model.input(convert(Tensor::of({count, 1}, kSpecial), type));
+    Value* row = model.input(convert(Tensor::of({count}, kSpecial), type));
+    Value* mask = model.op(ops::Less, {column, row});
+    for (const OpDef* op : {&ops::Equal, &ops::NotEqual, &ops::LessEqual, &ops::Greater,
+                            &ops::GreaterEqual, &ops::Add, &ops::Subtract, &ops::Multiply}) {
+      model.output(model.op(*op, {column, row}));
+    }
+    for (const OpDef* op : {&ops::LogicalAnd, &ops::LogicalOr, &ops::LogicalXor}) {
+      model.output(
+          model.op(*op, {model.op(ops::LogicalNot, {mask}), model.transpose(mask, {1, 0})}));
+    }
+    for (const ElementType target : {f32, i32, i64, boolean}) {
+      model.output(model.convert(type == f32 ? mask : row, target));
+    }
+    const std::string kernels = model.check(model.op(ops::Select, {mask, row, column}));
+    EXPECT_EQ(kernels.find("reference"), std::string::npos) << kernels;
+  }
+}
+
+TEST(Elementwise, HalfPrecisionIsComputedInF32) {
+  for (const ElementType type : {ElementType::f16, ElementType::bf16}) {
+    TestModel half;
+    TestModel wide;
+    const auto build = [&](TestModel& model, ElementType own) {
+      const auto numbers = [&](const Ints& dims) {
+        return convert(convert(model.random(dims), type), own);
+      };
+      Value* y = model.op(ops::MatMul,
+                          {model.input(numbers({2, 9, 70})), model.constant(numbers({70, 33}))});
+      y = model.transpose(model.op(ops::Tanh, {y}), {0, 2, 1});
+      model.output(model.convert(model.op(ops::Softmax, {y}, {{attr::axis, 2}}), ElementType::f32));
+      model.output(model.op(ops::Floor, {model.convert(y, type)}));
+    };
+    build(half, type);
+    build(wide, ElementType::f32);
+    std::vector<StepProfile> steps;
+    expect_close(half.compile()->create_request()->run(half.inputs, &steps),
+                 interpret(wide.graph(), wide.inputs));
+    EXPECT_EQ(std::ranges::count(steps, "matmul", &StepProfile::kernel), 1);
+  }
+}
+
 TEST(Elementwise, ChainsRunAsOneStep) {
   for (const int64_t width : {1, 5, 37, 2500}) {
     TestModel model;
@@ -114,7 +167,7 @@ TEST(Elementwise, SelectBroadcasts) {
       model.op(ops::Select, {condition, model.integer(-1), model.integer(int64_t{1} << 60)}));
   Value* x = model.transpose(model.input({21, 5, 9}), {2, 1, 0});
   EXPECT_NE(
-      model.check(model.op(ops::Select, {condition, x, model.input({5, 1})})).find("select,select"),
+      model.check(model.op(ops::Select, {condition, x, model.input({5, 1})})).find("scalar,scalar"),
       std::string::npos);
 }
 

@@ -66,6 +66,22 @@ TEST(Views, RandomChainsOfMovements) {
   }
 }
 
+TEST(Indexing, GathersAndScattersByCoordinates) {
+  for (const ElementType type : {ElementType::i32, ElementType::i64}) {
+    TestModel model;
+    model.tolerance = 0;
+    const auto indices = [&](const Ints& dims) {
+      return model.input(convert(Tensor::of(dims, Ints{2, -1, 0, 1, -3, 2, 1, 0}), type));
+    };
+    Value* x = model.transpose(model.input({5, 4, 3}), {2, 1, 0});
+    model.output(model.op(ops::GatherElements, {x, indices({2, 4, 1})}, {{attr::axis, -1}}));
+    model.output(model.op(ops::GatherND, {x, indices({2, 2, 2})}));
+    const std::string kernels =
+        model.check(model.op(ops::ScatterNDUpdate, {x, indices({4, 2}), model.input({4, 5})}));
+    EXPECT_EQ(kernels.find("reference"), std::string::npos) << kernels;
+  }
+}
+
 TEST(Plan, ShapeArithmeticLeavesNoSteps) {
   TestModel model;
   Value* x = model.dynamic_input({4, 6, 5});

@@ -3,28 +3,38 @@
 #include <algorithm>
 #include <cstring>
 
+#include "decant/backends/cpu/system/memory.h"
+
 namespace decant::cpu {
 namespace {
 
 template <size_t kSize>
-void copy_each(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride,
+void copy_each(const uint8_t* from, int64_t from_stride, uint8_t* to, int64_t to_stride,
                int64_t count) {
   for (int64_t index = 0; index < count; ++index) {
     std::memcpy(to + index * to_stride * kSize, from + index * from_stride * kSize, kSize);
   }
 }
 
-void copy_row(int64_t size, const std::byte* from, int64_t from_stride, std::byte* to,
+void copy_row(int64_t size, const uint8_t* from, int64_t from_stride, uint8_t* to,
               int64_t to_stride, int64_t count) {
-  if (from_stride == 1 && to_stride == 1) {
-    std::memcpy(to, from, count * size);
-    return;
-  }
   const auto copy = size == 1   ? copy_each<1>
                     : size == 2 ? copy_each<2>
                     : size == 4 ? copy_each<4>
                                 : copy_each<8>;
   copy(from, from_stride, to, to_stride, count);
+}
+
+// By way of floats, for which there is a kernel.
+void transpose_bytes(const Kernels& kernels, ConstBytes in, Bytes out, Extent of_input) {
+  const auto [rows, columns] = of_input;
+  const Scratch scratch(2 * rows * columns);
+  const Rows before{scratch.data(), columns};
+  const Rows after{before.row(rows), rows};
+  kernels.from_bytes(in, false, before, of_input);
+  kernels.transpose(before, after, of_input);
+  kernels.to_bytes(after, out,
+                   out.stride == rows ? Extent{1, rows * columns} : Extent{columns, rows});
 }
 
 }  // namespace
@@ -122,19 +132,28 @@ StridedCopy::StridedCopy(const Ints& dims, const Ints& to_strides, const Ints& f
 
 void StridedCopy::run(const Machine& machine, const std::byte* from, std::byte* to) const {
   constexpr int64_t kTransposedWidth = 32;
-  const bool uses_kernels = size_ == sizeof(float) && nest_.column_stride(0) == 1;
-  const bool copies_rows = uses_kernels && nest_.column_stride(1) == 1;
-  const bool transposes = uses_kernels && !copies_rows && nest_.row_stride(1) == 1;
+  const bool writes_rows = nest_.column_stride(0) == 1;
+  const bool copies_rows = writes_rows && nest_.column_stride(1) == 1;
+  const bool transposes = writes_rows && !copies_rows && nest_.row_stride(1) == 1 &&
+                          (size_ == sizeof(float) || size_ == 1);
   const int64_t widest = transposes ? kTransposedWidth : LoopNest::kPatchSize;
   nest_.for_each_patch(machine.pool, widest, [&](const LoopNest::Patch& patch) {
-    const std::byte* source = from + nest_.offset(1, patch) * size_;
-    std::byte* target = to + nest_.offset(0, patch) * size_;
+    const Kernels& kernels = machine.kernels;
+    const auto* source = reinterpret_cast<const uint8_t*>(from) + nest_.offset(1, patch) * size_;
+    auto* target = reinterpret_cast<uint8_t*>(to) + nest_.offset(0, patch) * size_;
     const auto [rows, columns] = patch.extent;
-    const auto* floats = reinterpret_cast<const float*>(source);
-    const Rows out{reinterpret_cast<float*>(target), nest_.row_stride(0)};
-    if (copies_rows) return machine.kernels.copy({floats, nest_.row_stride(1)}, out, patch.extent);
+    if (copies_rows) {
+      return kernels.copy_bytes({source, nest_.row_stride(1) * size_},
+                                {target, nest_.row_stride(0) * size_}, {rows, columns * size_});
+    }
+    if (transposes && size_ == 1) {
+      return transpose_bytes(kernels, {source, nest_.column_stride(1)},
+                             {target, nest_.row_stride(0)}, {columns, rows});
+    }
     if (transposes) {
-      return machine.kernels.transpose({floats, nest_.column_stride(1)}, out, {columns, rows});
+      return kernels.transpose({reinterpret_cast<const float*>(source), nest_.column_stride(1)},
+                               {reinterpret_cast<float*>(target), nest_.row_stride(0)},
+                               {columns, rows});
     }
     for (int64_t row = 0; row < rows; ++row) {
       copy_row(size_, source + row * nest_.row_stride(1) * size_, nest_.column_stride(1),

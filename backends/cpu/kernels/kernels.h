@@ -80,7 +80,9 @@ enum class UnaryKind : uint8_t {
   log,
   softplus,
   mish,
-  last = mish,
+  sine,
+  cosine,
+  last = cosine,
 };
 
 // (function(x) + shift) * gain + offset. Adding -0 changes nothing, not even the sign of a zero.

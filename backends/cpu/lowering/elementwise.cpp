@@ -27,7 +27,8 @@ std::optional<Unary> as_unary(const Node& node) {
       {ops::Abs, abs},         {ops::Negative, negative},
       {ops::Floor, floor},     {ops::Ceiling, ceiling},
       {ops::Log, log},         {ops::SoftPlus, softplus},
-      {ops::Mish, mish},
+      {ops::Mish, mish},       {ops::Sin, sine},
+      {ops::Cos, cosine},
   };
   for (const auto& [op, kind] : plain) {
     if (node.is(op) && node.inputs().size() == 1) return Unary{kind};

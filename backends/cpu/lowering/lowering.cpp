@@ -12,7 +12,8 @@ namespace {
 
 constexpr std::array kFusers = {fuse_convolution,   fuse_deconvolution, fuse_weighted_product,
                                 fuse_normalization, fuse_recurrence,    fuse_elementwise};
-constexpr std::array kRuleFinders = {movement_rule, elementwise_rule, product_rule, reduction_rule,
+constexpr std::array kRuleFinders = {movement_rule,     elementwise_rule, predicate_rule,
+                                     indexing_rule,     product_rule,     reduction_rule,
                                      interpolation_rule};
 
 // Whether there is nothing to compute for a node.

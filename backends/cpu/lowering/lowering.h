@@ -84,6 +84,8 @@ bool fuse_elementwise(Lowering& lowering, const Node& node);
 // Each of these gives the rule for a node of its family, or an empty one.
 Rule movement_rule(const Node& node);
 Rule elementwise_rule(const Node& node);
+Rule predicate_rule(const Node& node);
+Rule indexing_rule(const Node& node);
 Rule product_rule(const Node& node);
 Rule reduction_rule(const Node& node);
 Rule interpolation_rule(const Node& node);

@@ -2,12 +2,8 @@
 #include "decant/ir/ops/movement.h"
 
 #include <algorithm>
-#include <cstring>
 
-#include "decant/backends/cpu/compute/loop_nest.h"
 #include "decant/backends/cpu/lowering/lowering.h"
-#include "decant/ir/ops/elementwise.h"
-#include "decant/ir/ops/indexing.h"
 #include "decant/ir/ops/shapes.h"
 #include "decant/ir/strided.h"
 
@@ -98,51 +94,6 @@ std::optional<Views> plan_concat(Planner& planner, const Call& call) {
   return Views{result};
 }
 
-template <size_t kSize>
-void select_patch(const LoopNest& nest, std::span<const Pointer> arrays,
-                  const LoopNest::Patch& patch) {
-  const auto row_of = [&](size_t array, int64_t row, size_t size) {
-    return arrays[array].address +
-           (nest.offset(array, patch) + row * nest.row_stride(array)) * size;
-  };
-  const int64_t steps[] = {nest.column_stride(1), nest.column_stride(2), nest.column_stride(3)};
-  for (int64_t row = 0; row < patch.extent.rows; ++row) {
-    std::byte* result = row_of(0, row, kSize);
-    const std::byte* condition = row_of(1, row, 1);
-    const std::byte* if_true = row_of(2, row, kSize);
-    const std::byte* if_false = row_of(3, row, kSize);
-    for (int64_t column = 0; column < patch.extent.columns; ++column) {
-      const bool holds = condition[column * steps[0]] != std::byte{0};
-      std::memcpy(
-          result + column * kSize,
-          holds ? if_true + column * steps[1] * kSize : if_false + column * steps[2] * kSize,
-          kSize);
-    }
-  }
-}
-
-std::optional<Views> plan_select(Planner& planner, const Call& call) {
-  const size_t size = element_size(call.inputs[1].type);
-  if (size != 4 && size != 8) return std::nullopt;
-  const View largest =
-      std::ranges::max_element(call.inputs, {}, &View::size)->broadcast(call.dims());
-  Views arrays{planner.allocate(call.dims(), largest.order(), call.inputs[1].type)};
-  std::vector<Ints> strides{arrays[0].strides};
-  for (const View& input : call.inputs) {
-    arrays.push_back(input);
-    strides.push_back(input.broadcast(call.dims()).strides);
-  }
-  planner.emit_with({"select"}, arrays,
-                    [nest = LoopNest(call.dims(), strides),
-                     select = size == 4 ? select_patch<4> : select_patch<8>](
-                        const Machine& machine, std::span<const Pointer> pointers) {
-                      nest.for_each_patch(
-                          machine.pool, LoopNest::kPatchSize,
-                          [&](const LoopNest::Patch& patch) { select(nest, pointers, patch); });
-                    });
-  return Views{arrays[0]};
-}
-
 std::optional<Views> plan_tile(Planner& planner, const Call& call) {
   if (!call.known[1].constant) return std::nullopt;
   const Ints& dims = call.dims();
@@ -202,47 +153,6 @@ std::optional<Views> plan_pad(Planner& planner, const Call& call) {
   return Views{result};
 }
 
-int64_t checked_index(int64_t index, int64_t length) {
-  require(index >= -length && index < length, "the index {} is out of range for an axis of size {}",
-          index, length);
-  return index < 0 ? index + length : index;
-}
-
-std::optional<Views> plan_gather(Planner& planner, const Call& call) {
-  const View& data = call.inputs[0];
-  const View& indices = call.inputs[1];
-  const std::optional<int64_t> given_axis = call.known.integer(2);
-  if (!given_axis || call.attrs()[attr::batch_dims] != 0) return std::nullopt;
-  const int64_t axis = normalize_axis(*given_axis, data.rank());
-  if (indices.size() == 1 && call.known[1].constant) {
-    const int64_t index = checked_index(call.known.integer(1).value(), data.dims[axis]);
-    return Views{planner.reshape(data.sliced(axis, index, 1), call.dims())};
-  }
-  const bool wide = indices.type == ElementType::i64;
-  if (!wide && indices.type != ElementType::i32) return std::nullopt;
-
-  const AroundAxis around(data.dims, axis);
-  const int64_t count = indices.size();
-  const auto bytes = static_cast<int64_t>(around.inner * element_size(data.type));
-  const View source = planner.dense(data);
-  const View picks = planner.dense(indices);
-  const View result = planner.allocate(call.dims(), row_major(std::ssize(call.dims())), data.type);
-  planner.emit(
-      {"gather"},
-      [=](const Machine& machine, const std::byte* from, const void* numbers, std::byte* to) {
-        machine.pool.for_ranges(around.outer * count, around.inner + 8, [&](Range rows) {
-          for (int64_t row = rows.begin; row < rows.end; ++row) {
-            const int64_t index = wide ? static_cast<const int64_t*>(numbers)[row % count]
-                                       : static_cast<const int32_t*>(numbers)[row % count];
-            const int64_t found = row / count * around.length + checked_index(index, around.length);
-            std::memcpy(to + row * bytes, from + found * bytes, bytes);
-          }
-        });
-      },
-      source, picks, result);
-  return Views{result};
-}
-
 }  // namespace
 
 Rule movement_rule(const Node& node) {
@@ -252,10 +162,8 @@ Rule movement_rule(const Node& node) {
   if (node.is(ops::Slice)) return plan_slice;
   if (node.is(ops::VariadicSplit)) return plan_split;
   if (node.is(ops::Concat)) return plan_concat;
-  if (node.is(ops::Select)) return plan_select;
   if (node.is(ops::Tile)) return plan_tile;
   if (node.is(ops::Pad)) return plan_pad;
-  if (node.is(ops::Gather)) return plan_gather;
   return {};
 }
 

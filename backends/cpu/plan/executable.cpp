@@ -209,25 +209,34 @@ class CpuRequest : public Request {
 
 class CpuExecutable : public Executable {
  public:
-  CpuExecutable(Program program, const Kernels& kernels, std::shared_ptr<ThreadPool> pool)
-      : program_(std::move(program)), pool_(std::move(pool)), machine_{kernels, *pool_} {}
+  CpuExecutable(Program program, const Kernels& kernels, std::shared_ptr<ThreadPool> pool,
+                int optimal_requests)
+      : program_(std::move(program)),
+        pool_(std::move(pool)),
+        machine_{kernels, *pool_},
+        optimal_requests_(optimal_requests) {}
 
   std::unique_ptr<Request> create_request() const override {
     return std::make_unique<CpuRequest>(program_, machine_, plans_);
   }
 
+  int optimal_requests() const override { return optimal_requests_; }
+
  private:
   Program program_;
   std::shared_ptr<ThreadPool> pool_;
   Machine machine_;
+  int optimal_requests_;
   mutable PlanCache plans_;
 };
 
 }  // namespace
 
 std::unique_ptr<Executable> make_executable(Program program, const Kernels& kernels,
-                                            std::shared_ptr<ThreadPool> pool) {
-  return std::make_unique<CpuExecutable>(std::move(program), kernels, std::move(pool));
+                                            std::shared_ptr<ThreadPool> pool,
+                                            int optimal_requests) {
+  return std::make_unique<CpuExecutable>(std::move(program), kernels, std::move(pool),
+                                         optimal_requests);
 }
 
 }  // namespace decant::cpu

@@ -10,6 +10,7 @@ namespace decant::cpu {
 
 // Runs a program: plans it for each new set of input shapes, and keeps the most recent plans.
 std::unique_ptr<Executable> make_executable(Program program, const Kernels& kernels,
-                                            std::shared_ptr<ThreadPool> pool);
+                                            std::shared_ptr<ThreadPool> pool,
+                                            int optimal_requests = 1);
 
 }  // namespace decant::cpu

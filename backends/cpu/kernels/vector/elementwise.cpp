@@ -38,6 +38,7 @@ HWY_INLINE Bundle evaluate(const Bundle& x, const Unary& function) {
   if constexpr (kKind == log) return logarithm(x);
   if constexpr (kKind == softplus) return soft_plus(x);
   if constexpr (kKind == mish) return x * mish_factor(x);
+  if constexpr (kKind == sine || kKind == cosine) return sinusoid<kKind == cosine>(x);
 }
 
 template <UnaryKind kKind>

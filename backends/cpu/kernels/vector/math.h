@@ -206,6 +206,36 @@ HWY_INLINE Bundle mish_factor(const Bundle& x) {
   return product / (product + 2.0f);
 }
 
+// The sine or the cosine, to the last bit or two.
+template <bool kCosine>
+HWY_INLINE Bundle sinusoid(const Bundle& x) {
+  // The parts of pi are so short that their multiples are exact up to this limit.
+  constexpr float kLimit = 8192;
+  constexpr float kPi[] = {0x1.92p1f, 0x1.fb4p-11f, 0x1.444p-23f, 0x1.68c234p-38f};
+  constexpr float kToInteger = 0x1.8p23f;
+  constexpr float kPhase = kCosine ? 0.5f : 0;
+  const Bundle turns = multiply_add(x, std::numbers::inv_pi_v<float>, kPhase) + kToInteger;
+  const Bundle nearest_zero = turns - kToInteger - kPhase;
+  Bundle rest = x;
+  for (const float part : kPi) {
+    rest = multiply_add(nearest_zero, -part, rest);
+  }
+  const Bundle near = rest * polynomial(rest * rest, 1.0f, -0.166666666f, 0.00833333095f,
+                                        -0.00019840848f, 2.75243676e-06f, -2.38711939e-08f);
+  return each(
+      [](Vector angle, Vector sine, Vector count) {
+        const Vector result = hn::Xor(sine, from_bits(hn::ShiftLeft<31>(bits_of(count))));
+        if (HWY_LIKELY(hn::AllTrue(Floats(), hn::Abs(angle) < splat(kLimit)))) return result;
+        float lanes[kLanes];
+        store(angle, lanes);
+        for (float& lane : lanes) {
+          lane = kCosine ? __builtin_cosf(lane) : __builtin_sinf(lane);
+        }
+        return load(lanes);
+      },
+      x, near, turns);
+}
+
 // Rises from 0 at -3 to 1 at 3.
 HWY_INLINE Bundle ramp(const Bundle& x) { return clamped(x + 3.0f, 0, 6) * (1.0f / 6); }
 

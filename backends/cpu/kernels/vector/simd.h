@@ -60,6 +60,15 @@ HWY_INLINE void add_product(Vector& sum, Vector a, Vector b) {
 #endif
 }
 
+// The same for a number in memory, which AVX-512 needs no register for.
+HWY_INLINE void add_product(Vector& sum, const float& a, Vector b) {
+#if HWY_TARGET == HWY_AVX3
+  asm("vfmadd231ps %1%{1to16%}, %2, %0" : "+v"(sum.raw) : "m"(a), "v"(b.raw));
+#else
+  add_product(sum, splat(a), b);
+#endif
+}
+
 // Loads at most `count` numbers. Other lanes are zero.
 HWY_INLINE Vector load(const float* from, int64_t count) {
   if (HWY_LIKELY(count >= kLanes)) return load(from);

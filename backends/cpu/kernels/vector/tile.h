@@ -36,7 +36,7 @@ class RowCursor {
   explicit RowCursor(ConstRows rows)
       : upper_(rows.data), lower_(rows.row(kHalf)), stride_(rows.stride * sizeof(float)) {}
 
-  HWY_INLINE float at(int row, int column) const {
+  HWY_INLINE const float& at(int row, int column) const {
     const auto* start = reinterpret_cast<const char*>((row < kHalf ? upper_ : lower_) + column);
     return *reinterpret_cast<const float*>(start + row % kHalf * stride_);
   }

@@ -49,9 +49,8 @@ HWY_INLINE Six transform_input(const Six& input) {
 HWY_INLINE Six transform_weights(Vector g0, Vector g1, Vector g2) {
   const Vector even_a = scaled_sum(kA2, g2, g0);
   const Vector even_b = scaled_sum(kB2, g2, g0);
-  const Vector odd_a = g1 * splat(kA);
-  const Vector odd_b = g1 * splat(kB);
-  return {{g0, even_a + odd_a, even_a - odd_a, even_b + odd_b, even_b - odd_b, g2}};
+  return {{g0, scaled_sum(kA, g1, even_a), hn::NegMulAdd(splat(kA), g1, even_a),
+           scaled_sum(kB, g1, even_b), hn::NegMulAdd(splat(kB), g1, even_b), g2}};
 }
 
 // Holds the Lagrange denominators too, since outputs are transformed less often than weights.
@@ -102,7 +101,8 @@ class Convolver {
     Vector poison = splat(0);
     for (int64_t filter = 0; filter < block_.filters; filter += kPanelWidth) {
       for (int64_t channel = 0; channel < block_.channels; channel += kWinogradDepth) {
-        multiply_channels(filter, channel);
+        has_few_tiles() ? multiply_in_registers(filter, channel)
+                        : multiply_channels(filter, channel);
       }
       for (int64_t tile = 0; tile < block_.tiles; ++tile) {
         poison += scatter_tile(tile, filter);
@@ -229,6 +229,77 @@ class Convolver {
     tile.store_to(out);
   }
 
+  // Transformed weights that few tiles use are not worth storing, even in the L1 cache.
+  bool has_few_tiles() const { return kFewTiles > 0 && block_.tiles <= kFewTiles; }
+
+  // What `multiply_channels` does, for one vector of filters at a time. The weights are stored
+  // halfway transformed, and the rest of that happens in registers.
+  HWY_NOINLINE void multiply_in_registers(int64_t filter, int64_t channel) const {
+    const int64_t depth = std::min(kWinogradDepth, block_.channels - channel);
+    const float* weights = block_.weights.row(filter / kPanelWidth) + channel * kFilterSize;
+    const float* inputs = transformed_input(channel);
+    Prefetch prefetch{weights + depth * kFilterSize, 0};
+    prefetch.step =
+        divide_up(kFilterSize, kTileVectors * kSide * divide_up(block_.tiles, kTileGroup));
+    for (int64_t lane = 0; lane < kPanelWidth; lane += kLanes) {
+      transform_columns(weights + lane, depth);
+      for (int64_t row = 0; row < kSide; ++row) {
+        for (int64_t tile = 0; tile < block_.tiles; tile += kTileGroup) {
+          with_constant<kTileGroup>(block_.tiles - tile, [&](auto tiles) {
+            multiply_row_of_points<tiles()>(
+                {inputs + row * kSide * input_point_stride_ + tile * kWinogradDepth,
+                 input_point_stride_},
+                block_.transformed_weights + row * kHalfwayRow,
+                {block_.products + row * kSide * product_point_stride_ + tile * kPanelWidth + lane,
+                 product_point_stride_},
+                depth, channel > 0, prefetch);
+          });
+        }
+      }
+    }
+  }
+
+  HWY_NOINLINE HWY_FLATTEN void transform_columns(const float* weights, int64_t depth) const {
+    constexpr int64_t kDown = 3 * kPanelWidth;
+    float* out = block_.transformed_weights;
+    for (const float* end = weights + depth * kFilterSize; weights != end; weights += kFilterSize) {
+      DECANT_UNROLL
+      for (const float* top = weights; top != weights + kDown; top += kPanelWidth, out += kLanes) {
+        store_six(transform_weights(load(top), load(top + kDown), load(top + 2 * kDown)), out,
+                  kHalfwayRow);
+      }
+    }
+  }
+
+  // `inputs` and `products` have a row per point.
+  template <int kTiles>
+  static HWY_NOINLINE HWY_FLATTEN void multiply_row_of_points(ConstRows inputs, const float* taps,
+                                                              Rows products, int64_t depth,
+                                                              bool accumulate, Prefetch& prefetch) {
+    // A row of this tile is a point, and a vector belongs to one of the convolution's tiles.
+    Tile<kSide, kTiles> tile;
+    tile.clear();
+    RowCursor points(inputs);
+    const float* upcoming = prefetch.next;
+    const int64_t step = prefetch.step;
+    for (const float* end = taps + depth * 3 * kLanes; taps != end; taps += 3 * kLanes) {
+      __builtin_prefetch(upcoming, 0, 2);
+      __builtin_prefetch(upcoming + kLineFloats, 0, 2);
+      upcoming += step;
+      const Six weights =
+          transform_weights(load(taps), load(taps + kLanes), load(taps + 2 * kLanes));
+      tile.for_each([&](Vector& sum, int point, int64_t column) {
+        add_product(sum, points.at(point, column / kLanes * kWinogradDepth), weights.at[point]);
+      });
+      points.advance(1);
+    }
+    prefetch.next = upcoming;
+    tile.for_each([&](Vector& sum, int point, int64_t column) {
+      float* out = products.row(point) + column / kLanes * kPanelWidth;
+      store(accumulate ? sum + load(out) : sum, out);
+    });
+  }
+
   // Returns zeros, or NaN in the lanes where a result was not finite.
   HWY_FLATTEN Vector scatter_tile(int64_t tile, int64_t first_filter) const {
     const Corner corner = output_corner(tile);
@@ -275,6 +346,9 @@ class Convolver {
     return poison;
   }
 
+  static constexpr int kTileGroup = 4;
+  static constexpr int64_t kFewTiles = kLanes == 16 ? 8 : 0;
+  static constexpr int64_t kHalfwayRow = winograd_point_stride(kWinogradDepth, 3 * kLanes);
   static constexpr int64_t kTransformedPanel = winograd_point_stride(kWinogradDepth, kPanelWidth);
 
   const WinogradBlock block_;
