@@ -1,17 +1,14 @@
 """Steady latency in each precision, and the time from a file to its first result."""
 
-import multiprocessing
-import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.comparison import Comparison, Row, compare
-from benchmarks.runtimes import AVX2_ENVIRONMENT, IN_BF16, IN_F32, ON_AVX2, Contestants, Load, Run
-from benchmarks.timing import seconds, steady_seconds, take_turns
+from benchmarks.runtimes import IN_BF16, IN_F32, ON_AVX2, Contestants, Load, Run, hide_avx512
+from benchmarks.timing import in_new_process, seconds, steady_seconds, take_turns
 from tools.rivals import run_onnxruntime
 from tools.zoo.catalog import MODELS, UNQUANTIZED
 from tools.zoo.inputs import Inputs
@@ -77,16 +74,12 @@ def report(
     return compare(title, (measure(name, rounds) for name in models))
 
 
-def hold_openvino_to_avx2() -> None:
-    os.environ.update(AVX2_ENVIRONMENT)
+def report_without_avx512(models: Sequence[str], rounds: int) -> Comparison:
+    hide_avx512()
+    return report("Latency, f32, AVX2 only", partial(latency, ON_AVX2), models, rounds)
 
 
-def report_avx2(models: Sequence[str], rounds: int) -> Comparison:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), hold_openvino_to_avx2) as own:
-        measure = partial(latency, ON_AVX2)
-        return own.submit(report, "Latency, f32, AVX2 only", measure, models, rounds).result()
-
-
+report_avx2: Callable[..., Comparison] = partial(in_new_process, report_without_avx512)
 report_latency = partial(report, "Latency, f32", partial(latency, IN_F32))
 report_held_out = partial(report, "Latency, f32, not tuned for", partial(latency, IN_F32))
 report_bf16 = partial(report, "Latency, bf16", partial(latency, IN_BF16, with_errors=True))

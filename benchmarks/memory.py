@@ -1,20 +1,15 @@
 """Resident memory, each time in a new process and counted from just before the model loads."""
 
-import multiprocessing
-from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
 from benchmarks.comparison import Comparison, Row, compare
 from benchmarks.runtimes import IN_F32, load_decant, run_all
-from benchmarks.timing import print_heading, print_row
+from benchmarks.timing import in_new_process, print_heading, print_row
 from tools.zoo import inputs
 from tools.zoo.catalog import MODELS
-
-Result = TypeVar("Result")
 
 SHAPES = 5000
 CHECKPOINTS = 5
@@ -23,11 +18,6 @@ CHECKPOINTS = 5
 def mebibytes(field: str) -> float:
     lines = Path("/proc/self/status").read_text().splitlines()
     return int(dict(line.split(":", 1) for line in lines)[field].split()[0]) / 1024
-
-
-def in_new_process(measure: Callable[..., Result], *arguments: object) -> Result:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(measure, *arguments).result()
 
 
 def peak(who: str, path: Path, case: inputs.Inputs) -> float:

@@ -1,5 +1,8 @@
 """The contestants. Each reads the same ONNX file, and takes its default of a thread per core."""
 
+import ctypes
+import subprocess
+import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -46,9 +49,18 @@ IN_BF16: Contestants = {
     DECANT: partial(load_decant, config=BF16),
     "OpenVINO": partial(load_openvino, config=BF16),
 }
-# OpenVINO is held to AVX2 by the environment, which must be set before it first compiles a model.
+# OpenVINO is held to AVX2 by `hide_avx512`.
 ON_AVX2: Contestants = {
     DECANT: partial(load_decant, config={"CPU_INSTRUCTION_SET": "avx2"}),
     "OpenVINO": load_openvino,
 }
-AVX2_ENVIRONMENT = {"ONEDNN_MAX_CPU_ISA": "AVX2"}
+
+
+def hide_avx512() -> None:
+    """Makes this process see AVX2 at most. OpenVINO must not have compiled a model yet."""
+    source = Path(__file__).with_name("hide_avx512.c")
+    with tempfile.TemporaryDirectory() as folder:
+        library = Path(folder) / "hide_avx512.so"
+        subprocess.run(["cc", "-shared", "-fPIC", source, "-o", library], check=True)
+        if ctypes.CDLL(library).hide_avx512() != 0:
+            raise OSError("this machine cannot make CPUID fault; leave the avx2 measure out")

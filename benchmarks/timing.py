@@ -1,8 +1,13 @@
 """Fair timing on a machine whose clock drifts: contestants take turns, and medians are compared."""
 
+import multiprocessing
 import statistics
 import time
 from collections.abc import Callable, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from typing import TypeVar
+
+Result = TypeVar("Result")
 
 # Thread pools spin for a while after their last task, on cores that the next contestant needs.
 SETTLE_SECONDS = 0.05
@@ -40,6 +45,11 @@ def steady_seconds(work: Callable[[], object], burst_seconds: float = 0.15) -> f
     while sum(samples) < burst_seconds:
         samples.append(seconds(work))
     return statistics.median(samples)
+
+
+def in_new_process(measure: Callable[..., Result], *arguments: object) -> Result:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(measure, *arguments).result()
 
 
 def print_row(*cells: object) -> None:

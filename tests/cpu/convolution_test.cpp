@@ -4,6 +4,7 @@
 
 #include "decant/ir/ops/elementwise.h"
 #include "decant/ir/ops/interpolate.h"
+#include "decant/ir/ops/normalization.h"
 #include "decant/ir/ops/pooling.h"
 #include "decant/ir/ops/reduction.h"
 #include "fixture.h"
@@ -145,6 +146,35 @@ TEST(Convolution, WinogradJoinsNarrowGroups) {
   EXPECT_EQ(check_images(model, biased(model, y)), "winograd");
   model.inputs[0].data<float>()[3000] = INFINITY;
   model.check();
+}
+
+TEST(Convolution, FewFiltersComputeRunsOfPixelsAndSpreadNoNaN) {
+  for (const auto& [width, stride] : {std::pair{24, 1}, {32, 2}, {21, 1}}) {
+    TestModel model;
+    Value* y = convolve(model, images(model, {2, 11, 9, width}), 2, 5, stride);
+    y = model.op(ops::Relu, {model.add(y, images(model, y->shape().to_ints()))});
+    EXPECT_EQ(check_images(model, y), "convolution in runs");
+    model.inputs[0].data<float>()[700] = INFINITY;
+    model.check();
+  }
+}
+
+TEST(Normalization, InstancesAndGroupsStayChannelsLast) {
+  for (const int64_t groups : {1, 7, 21}) {
+    TestModel model;
+    Value* x = images(model, {2, 21, 19, 15});
+    for (float& number : model.inputs[0].elements<float>()) {
+      number += 8;
+    }
+    const auto standardize = [&](Value* data, const Ints& axes) {
+      return biased(model, model.op(ops::MVN, {data, model.ints(axes)}, {{attr::epsilon, 1e-3}}));
+    };
+    Value* y = groups == 21 ? standardize(x, {2, 3})
+                            : model.reshape(standardize(model.reshape(x, {0, groups, -1}), {2}),
+                                            {2, 21, 19, 15});
+    y = model.op(ops::Swish, {biased(model, model.multiply(y, model.weights({21, 1, 1})))});
+    EXPECT_EQ(check_images(model, y), "statistics,elementwise");
+  }
 }
 
 TEST(Convolution, ExpansionFusesWithDepthwise) {

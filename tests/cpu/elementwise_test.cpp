@@ -116,6 +116,25 @@ TEST(Elementwise, MasksAndIndicesHaveLoopsOfTheirOwn) {
   }
 }
 
+TEST(Rows, LogSoftmaxAndArgMaxAlongEachAxis) {
+  for (const int64_t axis : {0, 1, 2}) {
+    TestModel model;
+    Value* x = model.input({3, 23, 75});
+    float* numbers = model.inputs[0].data<float>();
+    std::ranges::copy(kSpecial, numbers + 100);
+    numbers[900] = numbers[910] = 5;
+    const Node* best =
+        model.node(ops::TopK, {x, model.integer(1)},
+                   {{attr::axis, axis}, {attr::index_element_type, ElementType::i64}});
+    model.output(best->output(0));
+    model.output(best->output(1));
+    Value* moderate = model.op(ops::Clamp, {x}, {{attr::min, -90.0}, {attr::max, 9.0}});
+    const std::string kernels =
+        model.check(model.op(ops::LogSoftmax, {moderate}, {{attr::axis, axis}}));
+    EXPECT_EQ(kernels.find("reference"), std::string::npos) << kernels;
+  }
+}
+
 TEST(Elementwise, HalfPrecisionIsComputedInF32) {
   for (const ElementType type : {ElementType::f16, ElementType::bf16}) {
     TestModel half;

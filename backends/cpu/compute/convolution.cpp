@@ -1,6 +1,9 @@
 #include "decant/backends/cpu/compute/convolution.h"
 
+#include <cmath>
+
 #include "decant/backends/cpu/compute/patches.h"
+#include "decant/backends/cpu/compute/pooling.h"
 #include "decant/backends/cpu/system/memory.h"
 
 namespace decant::cpu {
@@ -91,6 +94,30 @@ void convolve_directly(const Machine& machine, const Convolution& convolution,
                    convolution.reads_pairs()},
                   block);
   });
+}
+
+void convolve_in_runs(const Machine& machine, const Convolution& convolution,
+                      const Images& images) {
+  const int64_t filters = convolution.filters();
+  const int64_t columns = convolution.run_weights->columns;
+  const int64_t length = columns / filters;
+  Convolution runs{convolution.geometry, {convolution.run_weights, 1}, convolution.activation};
+  WindowAxis& x = runs.geometry.x;
+  const bool is_dense =
+      images.output.stride == filters && (!images.addend.data || images.addend.stride == filters);
+  if (is_dense && x.output % length == 0) {
+    x.kernel += (length - 1) * x.stride;
+    x.stride *= length;
+    x.output /= length;
+    convolve_directly(machine, runs,
+                      {images.input, {images.output.data, columns}, {images.addend.data, columns}});
+    // The zeros among the weights turn an infinity into NaN for outputs that do not read it.
+    float largest = 0;
+    reduce(machine, {Reduction::maximum, 1, runs.geometry.output_pixels() * columns, 1, 1},
+           images.output.data, &largest);
+    if (!std::isnan(largest)) return;
+  }
+  convolve_directly(machine, convolution, images);
 }
 
 void sum_contributions(const Machine& machine, const Geometry& geometry, int64_t filters,

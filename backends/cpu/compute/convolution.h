@@ -23,9 +23,12 @@ struct Convolution {
   std::span<const PackedWeights> groups;
   Unary activation;
   bool taps_inside = false;
-  // For Winograd's method: the same groups, or narrow ones joined to fill a panel. The zeros
+  // For Winograd's method: the same groups, or narrow ones joined to fill a tile. The zeros
   // between those are harmless, because that method leaves what is not finite to the direct one.
   std::span<const PackedWeights> winograd_groups;
+  // For few filters: those of several neighbouring outputs side by side, in a window that is wide
+  // enough for all of them.
+  const PackedWeights* run_weights = nullptr;
 
   int64_t channels() const { return groups[0].depth / geometry.taps(); }
   int64_t filters() const { return groups[0].columns; }
@@ -40,6 +43,9 @@ struct Convolution {
 // As a product of the weights with the input's patches. The addend may be the output.
 void convolve_directly(const Machine& machine, const Convolution& convolution,
                        const Images& images);
+
+// The same with `run_weights`, where the runs fill the lines.
+void convolve_in_runs(const Machine& machine, const Convolution& convolution, const Images& images);
 
 // Whether Winograd's method applies, and is expected to be faster than a `direct` product.
 // `joined` groups of these sizes would be computed as one.

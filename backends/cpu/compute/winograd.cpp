@@ -36,7 +36,7 @@ bool prefers_winograd(const Kernels& kernels, const Geometry& geometry, int64_t 
   };
   const double tiles = tile_count(geometry);
   const double blocks = divide_up(tile_count(geometry), kLeastTiles);
-  const double filter_vectors = vectors(round_up(joined * filters, kernels.panel_width));
+  const double filter_vectors = vectors(round_up(joined * filters, 2 * kernels.lanes));
   const double winograd =
       filter_vectors * joined * channels * (kWinogradPoints * tiles + kWeightTransform * blocks) +
       kTileTransform * tiles * (vectors(joined * channels) + filter_vectors);

@@ -287,6 +287,7 @@ struct Kernels {
   // Sets the scores to minus infinity where `keep` is 0.
   void (*hide)(ConstBytes keep, Rows scores, Extent);
   void (*softmax)(ConstRows in, Rows out, Extent);
+  void (*log_softmax)(ConstRows in, Rows out, Extent);
   // Reduces each row to one number, or all rows of a box to one row, and scales the result.
   void (*reduce_rows)(Reduction, ConstRows in, Extent, float scale, float* out);
   void (*reduce_box)(Reduction, const Box<float>&, float scale, float* out);

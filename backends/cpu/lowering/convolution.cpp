@@ -1,41 +1,21 @@
 #include "decant/backends/cpu/compute/convolution.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "decant/backends/cpu/lowering/elementwise.h"
 #include "decant/backends/cpu/lowering/layer.h"
 #include "decant/backends/cpu/lowering/tail.h"
 #include "decant/ir/ops/elementwise.h"
-#include "decant/ir/ops/reduction.h"
 #include "decant/ir/strided.h"
-#include "decant/passes/patterns.h"
 
 namespace decant::cpu {
 namespace {
 
-std::span<const float> part_of(const std::vector<float>& numbers, int64_t index, int64_t size) {
-  return numbers.empty() ? std::span(numbers) : std::span(numbers).subspan(index * size, size);
-}
-
-std::vector<PackedWeights> pack_groups(Lowering& lowering, const Constant& weights,
-                                       const Layer& layer, const Tail& tail, bool taps_inside,
-                                       const WeightOptions& options) {
-  std::vector<PackedWeights> groups;
-  groups.reserve(layer.groups);
-  for (int64_t group = 0; group < layer.groups; ++group) {
-    WeightMatrix matrix = layer.filter_matrix(weights, group);
-    if (taps_inside) matrix.taps = 1;
-    matrix.scale = part_of(tail.scale, group, layer.filters);
-    matrix.bias = part_of(tail.bias, group, layer.filters);
-    groups.push_back(lowering.weights().pack({matrix}, options));
-  }
-  return groups;
-}
-
 // Joins narrow groups into wide ones, with zeros between filters and channels that do not meet.
 std::vector<PackedWeights> pack_joined(Lowering& lowering, const Constant& weights,
                                        const Layer& layer, const Tail& tail) {
-  const int64_t joined = layer.groups_per_panel(lowering.kernels());
+  const int64_t joined = layer.groups_per_tile(lowering.kernels());
   const int64_t filters = layer.groups * layer.filters;
   const int64_t depth = layer.channels * layer.taps();
   const Tensor narrow = weights.load();
@@ -49,8 +29,37 @@ std::vector<PackedWeights> pack_joined(Lowering& lowering, const Constant& weigh
   return pack_groups(lowering, wide, wide_layer, tail, true, {});
 }
 
-MatrixView pixels_of(Planner& planner, const View& images) {
-  return images ? planner.matrix(images, channels_last(images.rank())) : MatrixView();
+// How many neighbouring outputs should be computed together, because one has too few filters.
+int64_t run_length(const Kernels& kernels, const Layer& layer) {
+  constexpr uint64_t kLongest = 8;
+  const bool overlap =
+      layer.window.dilations.back() == 1 && layer.kernel.back() > 2 * layer.window.strides.back();
+  if (!overlap || layer.groups > 1 || layer.filters > kernels.lanes / 2) return 1;
+  return static_cast<int64_t>(
+      std::bit_floor(std::min<uint64_t>(2 * kernels.lanes / layer.filters, kLongest)));
+}
+
+// The filters once for each output of a run, each time shifted within a wider window.
+PackedWeights pack_run(Lowering& lowering, const Constant& weights, Layer layer, Tail tail,
+                       int64_t length) {
+  const int64_t width = layer.kernel.back();
+  const int64_t stride = layer.window.strides.back();
+  const int64_t lines = weights.size() / width;
+  const int64_t wider = width + (length - 1) * stride;
+  const Tensor narrow = weights.load();
+  const Tensor wide = Tensor::zeros(ElementType::f32, {length, lines, wider});
+  for (int64_t line = 0; line < length * lines; ++line) {
+    copy_elements(narrow, line % lines * width, wide, line * wider + line / lines * stride, width);
+  }
+  for (std::vector<float>* numbers : {&tail.scale, &tail.bias}) {
+    const std::vector<float> once = *numbers;
+    for (int64_t output = 1; output < length; ++output) {
+      numbers->insert(numbers->end(), once.begin(), once.end());
+    }
+  }
+  layer.filters *= length;
+  layer.kernel.back() = wider;
+  return pack_groups(lowering, wide, layer, tail, false, {})[0];
 }
 
 // The pixels with pairs of bf16 numbers for channels.
@@ -86,8 +95,10 @@ struct DenseConvolution {
     return {plan_with_tail(planner, dims, addend, activation, [&](const View& added, Unary last) {
       View result = planner.allocate_images(dims);
       if (result.size() > 0) {
-        emit(planner, {Geometry(dims[0], axes), groups, last, taps_inside, winograd_groups}, data,
-             gate, added, result);
+        emit(planner,
+             {Geometry(dims[0], axes), groups, last, taps_inside, winograd_groups,
+              run_weights ? &*run_weights : nullptr},
+             data, gate, added, result);
       }
       return result;
     })};
@@ -104,8 +115,12 @@ struct DenseConvolution {
         prefers_winograd(planner.machine().kernels, convolution.geometry, convolution.channels(),
                          convolution.filters(),
                          convolution.groups.size() / convolution.winograd_groups.size());
-    const auto convolve = winograd ? convolve_by_winograd : convolve_directly;
+    const bool in_runs = convolution.run_weights != nullptr;
+    const auto convolve = winograd  ? convolve_by_winograd
+                          : in_runs ? convolve_in_runs
+                                    : convolve_directly;
     const char* name = winograd                              ? "winograd"
+                       : in_runs                             ? "convolution in runs"
                        : convolution.geometry.is_pointwise() ? "pointwise"
                                                              : "convolution";
     planner.emit(
@@ -122,7 +137,7 @@ struct DenseConvolution {
                     {scales, strides[3]}});
         },
         in.view, result, added.view, factors.view);
-    if (!winograd) planner.allow_overwrite(added.view, result);
+    if (convolve == convolve_directly) planner.allow_overwrite(added.view, result);
   }
 
   Layer layer;
@@ -131,122 +146,8 @@ struct DenseConvolution {
   bool is_gated = false;
   bool taps_inside = false;
   std::vector<PackedWeights> winograd_groups;
+  std::optional<PackedWeights> run_weights;
 };
-
-// A pointwise convolution beside a depthwise one.
-struct Neighbour {
-  Neighbour(Lowering& lowering, const Layer& layer, const Tail& tail, WeightOptions options)
-      : layer(layer),
-        weights(pack_groups(lowering, *tail.nodes.front()->input(1)->constant(), layer, tail, false,
-                            options)[0]),
-        activation(tail.activation) {}
-
-  Layer layer;
-  PackedWeights weights;
-  Unary activation;
-};
-
-// Its outputs are the images and, if it averages, their means.
-struct DepthwiseConvolution {
-  Views operator()(Planner& planner, const Views& inputs) const {
-    const View& data = inputs[0];
-    (expansion ? expansion->layer : layer).check_input(data.dims);
-    const std::vector<WindowAxis> axes = layer.window.axes(data.dims, layer.kernel);
-    const Ints dims = (projection ? projection->layer : layer).output_dims(data.dims[0], axes);
-    const View means = averages ? planner.allocate({dims[0], dims[1]}, row_major(2)) : View();
-    const View addend = inputs.size() > 1 ? inputs[1] : View();
-
-    const auto produce = [&](const View& added, Unary last) {
-      Depthwise depthwise{Geometry(dims[0], axes), weights, activation};
-      if (expansion) depthwise.expansion = {&expansion->weights, expansion->activation};
-      if (projection) depthwise.projection = {&projection->weights, last};
-      View result = planner.allocate_images(dims);
-      if (result.size() > 0) emit(planner, depthwise, data, added, result, means);
-      return result;
-    };
-    const View result = plan_with_tail(planner, dims, addend,
-                                       projection ? projection->activation : Unary(), produce);
-    if (!averages) return {result};
-    require(result.size() > 0 || means.size() == 0, "images of the shape {} have no mean", dims);
-    Ints mean_dims = means.dims;
-    mean_dims.resize(dims.size(), 1);
-    return {result, planner.reshape(means, mean_dims)};
-  }
-
-  static void emit(Planner& planner, const Depthwise& depthwise, const View& data,
-                   const View& addend, const View& result, const View& means) {
-    constexpr std::string_view kNames[2][2] = {{"depthwise", "depthwise+project"},
-                                               {"expand+depthwise", "expand+depthwise+project"}};
-    const MatrixView in = pixels_of(planner, data);
-    const MatrixView added = pixels_of(planner, addend);
-    planner.emit(
-        {kNames[depthwise.expansion.weights != nullptr][depthwise.projection.weights != nullptr],
-         depthwise.flops()},
-        [depthwise,
-         strides = std::array{in.stride, pixels_of(planner, result).stride, added.stride}](
-            const Machine& machine, const float* input, float* output, const float* summand,
-            float* averages) {
-          convolve_depthwise(machine, depthwise,
-                             {{input, strides[0]}, {output, strides[1]}, {summand, strides[2]}},
-                             averages);
-        },
-        in.view, result, added.view, means);
-  }
-
-  Layer layer;
-  PackedWeights weights;
-  Unary activation;
-  std::optional<Neighbour> expansion;
-  std::optional<Neighbour> projection;
-  bool averages = false;
-};
-
-// The node that averages each channel of the images, as squeeze-and-excitation begins by doing.
-const Node* mean_of(const Lowering& lowering, const Value* images) {
-  for (const auto [node, input] : images->uses()) {
-    const bool is_mean = node->is(ops::ReduceMean) && input == 0 && (*node)[attr::keep_dims];
-    if (is_mean && !lowering.is_taken(*node) && sorted_axes(node) == iota(2, images->rank()))
-      return node;
-  }
-  return nullptr;
-}
-
-Tail whole_tail(const Lowering& lowering, const Node& node) {
-  return Tail(node, 1).take_affine(lowering).take_addend(lowering).take_activation(lowering);
-}
-
-// `before` is the expansion's tail, if there is one.
-void add_depthwise(Lowering& lowering, const Node& node, const Layer& layer, const Tail* before,
-                   std::optional<Neighbour> expansion) {
-  const Tail tail = Tail(node, 1).take_affine(lowering).take_activation(lowering);
-  const PackedWeights weights = lowering.weights().pack({{.constant = *node.input(1)->constant(),
-                                                          .depth = layer.taps(),
-                                                          .columns = layer.groups,
-                                                          .by_columns = true,
-                                                          .scale = tail.scale,
-                                                          .bias = tail.bias}});
-  DepthwiseConvolution plan{layer, weights, tail.activation, std::move(expansion)};
-  Fusion fusion{before ? before->nodes : std::vector<const Node*>(), {}, {tail.result}};
-  fusion.nodes.insert(fusion.nodes.end(), tail.nodes.begin(), tail.nodes.end());
-  fusion.inputs = {fusion.nodes.front()->input(0)};
-
-  const Node* next = lowering.sole_user(tail.result);
-  const std::optional<Layer> next_layer = Layer::of_convolution(next);
-  if (next_layer && next_layer->is_pointwise() && !bytes_multiplied_by(*next)) {
-    const Tail after = whole_tail(lowering, *next);
-    plan.projection.emplace(lowering, *next_layer, after, lowering.weight_options(tail.result));
-    fusion.nodes.insert(fusion.nodes.end(), after.nodes.begin(), after.nodes.end());
-    fusion.outputs = {after.result};
-    if (after.addend) fusion.inputs.push_back(after.addend);
-  } else if (const Node* mean = mean_of(lowering, tail.result)) {
-    plan.averages = true;
-    fusion.nodes.push_back(mean);
-    fusion.outputs.push_back(mean->output());
-  }
-  const bool early = plan.averages;
-  fusion.plan = std::move(plan);
-  lowering.add(std::move(fusion), early);
-}
 
 // The order of the weights is fixed before any shape is, so an unknown size is taken to be typical.
 bool suits_winograd(const Kernels& kernels, const Layer& layer, const Shape& output, bool bf16) {
@@ -260,21 +161,8 @@ bool suits_winograd(const Kernels& kernels, const Layer& layer, const Shape& out
   }
   const int64_t batch = output[0].is_static() ? output[0].value() : 1;
   return prefers_winograd(kernels, Geometry(batch, axes), layer.channels, layer.filters,
-                          layer.groups_per_panel(kernels),
+                          layer.groups_per_tile(kernels),
                           bf16 ? Arithmetic::bf16 : Arithmetic::f32);
-}
-
-// Whether a pointwise convolution widens the channels for a depthwise one, and became a part of it.
-bool fuse_expansion(Lowering& lowering, const Node& node, const Layer& layer) {
-  WeightOptions options = lowering.weight_options(node.input(0));
-  if (!layer.is_pointwise() || layer.filters < 2 * layer.channels || options.exact) return false;
-  const Tail tail = Tail(node, 1).take_affine(lowering).take_activation(lowering);
-  const Node* next = lowering.sole_user(tail.result);
-  const std::optional<Layer> next_layer = Layer::of_convolution(next);
-  if (!next_layer || !next_layer->is_depthwise()) return false;
-  options.may_compress = false;
-  add_depthwise(lowering, *next, *next_layer, &tail, Neighbour(lowering, layer, tail, options));
-  return true;
 }
 
 // `inputs` are the data and, optionally, a gate to multiply it by.
@@ -286,14 +174,19 @@ Fusion dense_fusion(Lowering& lowering, const Node& node, const Layer& layer,
   // Winograd's method works in f32 alone, and rounds.
   const bool taps_inside = !options.exact && suits_winograd(lowering.kernels(), layer,
                                                             node.output()->shape(), options.bf16);
+  // An activation that hides NaN would hide the need to compute again, too.
+  const bool keeps_nan =
+      tail.activation.kind != UnaryKind::quantize && tail.activation.kind != UnaryKind::truncate;
+  const int64_t run = taps_inside || !keeps_nan ? 1 : run_length(lowering.kernels(), layer);
   DenseConvolution dense{layer,
                          pack_groups(lowering, weights, layer, tail, taps_inside,
-                                     taps_inside ? WeightOptions() : options),
+                                     taps_inside || run > 1 ? WeightOptions() : options),
                          tail.activation, inputs.size() > 1, taps_inside};
   if (taps_inside) {
-    const bool joins = layer.groups_per_panel(lowering.kernels()) > 1;
+    const bool joins = layer.groups_per_tile(lowering.kernels()) > 1;
     dense.winograd_groups = joins ? pack_joined(lowering, weights, layer, tail) : dense.groups;
   }
+  if (run > 1) dense.run_weights = pack_run(lowering, weights, layer, tail, run);
   return tail.fusion(inputs, std::move(dense));
 }
 
@@ -393,11 +286,7 @@ bool fuse_convolution(Lowering& lowering, const Node& node) {
   if (node.is(ops::Multiply)) return fuse_gated_convolution(lowering, node);
   const std::optional<Layer> layer = Layer::of_convolution(&node);
   if (!layer) return false;
-  if (layer->is_depthwise()) {
-    add_depthwise(lowering, node, *layer, nullptr, std::nullopt);
-  } else if (!fuse_expansion(lowering, node, *layer)) {
-    lowering.add(dense_fusion(lowering, node, *layer, {node.input(0)}));
-  }
+  lowering.add(dense_fusion(lowering, node, *layer, {node.input(0)}));
   return true;
 }
 

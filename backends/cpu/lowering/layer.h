@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "decant/backends/cpu/lowering/lowering.h"
+#include "decant/backends/cpu/lowering/tail.h"
 #include "decant/ir/ops/convolution.h"
 #include "decant/ir/ops/matmul.h"
 
@@ -38,8 +38,9 @@ struct Layer {
            std::ranges::all_of(window.pads_end, is_zero);
   }
 
-  int64_t groups_per_panel(const Kernels& kernels) const {
-    return std::gcd(groups, std::max<int64_t>(1, kernels.panel_width / filters));
+  // How many groups it takes to fill a tile of two vectors, the narrowest that runs at full speed.
+  int64_t groups_per_tile(const Kernels& kernels) const {
+    return std::gcd(groups, std::max<int64_t>(1, 2 * kernels.lanes / filters));
   }
 
   // One group's part of a convolution's weights.
@@ -73,6 +74,34 @@ struct Layer {
   Ints kernel;
   Window window;
 };
+
+inline std::span<const float> part_of(const std::vector<float>& numbers, int64_t index,
+                                      int64_t size) {
+  return numbers.empty() ? std::span(numbers) : std::span(numbers).subspan(index * size, size);
+}
+
+inline std::vector<PackedWeights> pack_groups(Lowering& lowering, const Constant& weights,
+                                              const Layer& layer, const Tail& tail,
+                                              bool taps_inside, const WeightOptions& options) {
+  std::vector<PackedWeights> groups;
+  groups.reserve(layer.groups);
+  for (int64_t group = 0; group < layer.groups; ++group) {
+    WeightMatrix matrix = layer.filter_matrix(weights, group);
+    if (taps_inside) matrix.taps = 1;
+    matrix.scale = part_of(tail.scale, group, layer.filters);
+    matrix.bias = part_of(tail.bias, group, layer.filters);
+    groups.push_back(lowering.weights().pack({matrix}, options));
+  }
+  return groups;
+}
+
+inline MatrixView pixels_of(Planner& planner, const View& images) {
+  return images ? planner.matrix(images, channels_last(images.rank())) : MatrixView();
+}
+
+inline Tail whole_tail(const Lowering& lowering, const Node& node) {
+  return Tail(node, 1).take_affine(lowering).take_addend(lowering).take_activation(lowering);
+}
 
 inline bool has_constant_weights(const Node& node) {
   if (!node.is(ops::MatMul) || !is_f32(node.output()) || !node.input(0)->shape().has_rank())

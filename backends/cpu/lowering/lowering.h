@@ -74,9 +74,11 @@ class Lowering {
 
 // Each of these adds an operation that starts at the node, or returns false.
 bool fuse_byte_product(Lowering& lowering, const Node& node);
+bool fuse_depthwise(Lowering& lowering, const Node& node);
 bool fuse_convolution(Lowering& lowering, const Node& node);
 bool fuse_deconvolution(Lowering& lowering, const Node& node);
 bool fuse_weighted_product(Lowering& lowering, const Node& node);
+bool fuse_channel_normalization(Lowering& lowering, const Node& node);
 bool fuse_normalization(Lowering& lowering, const Node& node);
 bool fuse_recurrence(Lowering& lowering, const Node& node);
 bool fuse_elementwise(Lowering& lowering, const Node& node);

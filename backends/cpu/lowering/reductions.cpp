@@ -1,5 +1,6 @@
 // Pools, reductions and normalizations.
 #include <algorithm>
+#include <cmath>
 
 #include "decant/backends/cpu/compute/pooling.h"
 #include "decant/backends/cpu/lowering/tail.h"
@@ -43,13 +44,44 @@ View plan_rows(Planner& planner, std::string_view name, const View& data, const 
   return result;
 }
 
+template <auto kKernel>
 std::optional<Views> plan_softmax(Planner& planner, const Call& call) {
   const View& data = call.inputs[0];
   return Views{plan_rows(planner, "softmax", data,
                          {normalize_axis(call.attrs()[attr::axis], data.rank())},
                          [](const Kernels& kernels, ConstRows in, Rows out, Extent extent) {
-                           kernels.softmax(in, out, extent);
+                           (kernels.*kKernel)(in, out, extent);
                          })};
+}
+
+// The first of the largest, which is a NaN if there is one.
+std::optional<Views> plan_arg_max(Planner& planner, const Call& call) {
+  if (call.known.integer(1) != 1) return std::nullopt;
+  const View& data = call.inputs[0];
+  const int64_t axis = normalize_axis(call.attrs()[attr::axis], data.rank());
+  const Ints order = with_innermost(data.order(), {axis});
+  const MatrixView in = planner.matrix(data, order);
+  const Views results{planner.allocate(call.dims(), order),
+                      planner.allocate(call.dims(), order, ElementType::i64)};
+  planner.emit(
+      {"arg max"},
+      [rows = results[0].size(), columns = data.dims[axis], stride = in.stride](
+          const Machine& machine, const float* input, float* largest, int64_t* places) {
+        machine.pool.for_ranges(rows, 2 * columns, [&](Range part) {
+          const ConstRows numbers{input, stride};
+          machine.kernels.reduce_rows(Reduction::maximum, numbers.from(part.begin, 0),
+                                      {part.size(), columns}, 1, largest + part.begin);
+          for (int64_t row = part.begin; row < part.end; ++row) {
+            const float* first = numbers.row(row);
+            const float* found = std::find_if(first, first + columns, [&](float x) {
+              return x == largest[row] || std::isnan(x);
+            });
+            places[row] = found - first;
+          }
+        });
+      },
+      in.view, results[0], results[1]);
+  return results;
 }
 
 struct LayerNormalization {
@@ -170,7 +202,11 @@ Rule reduction_rule(const Node& node) {
   const auto pooling = [](PoolKind kind) {
     return [=](Planner& planner, const Call& call) { return plan_pool(planner, call, kind); };
   };
-  if (node.is(ops::Softmax)) return plan_softmax;
+  if (node.is(ops::Softmax)) return plan_softmax<&Kernels::softmax>;
+  if (node.is(ops::LogSoftmax)) return plan_softmax<&Kernels::log_softmax>;
+  if (node.is(ops::TopK) && node[attr::top_k_mode] == TopKMode::max &&
+      node.output(1)->element() == ElementType::i64)
+    return plan_arg_max;
   if (node.is(ops::ReduceSum)) return reducing(Reduction::sum);
   if (node.is(ops::ReduceMean)) return reducing(Reduction::sum, true);
   if (node.is(ops::ReduceMax)) return reducing(Reduction::maximum);

@@ -111,6 +111,7 @@ HWY_INLINE void reduce_columns(const Box<float>& box, int64_t column, int64_t la
 
 // The softmax of at most a bundle of rows. They go through each stage side by side, so that the
 // latencies of one row's reductions hide behind the others'.
+template <bool kLogarithm>
 HWY_INLINE void softmax_of_rows(ConstRows in, Rows out, Extent extent) {
   const float* from[Bundle::kSize];
   float* to[Bundle::kSize];
@@ -128,19 +129,31 @@ HWY_INLINE void softmax_of_rows(ConstRows in, Rows out, Extent extent) {
     for (int i = 0; i < Bundle::kSize; ++i) {
       values.parts[i] = load_or(splat(-kInfinity), from[i] + at, count);
     }
-    values = exp2((values - peaks) * std::numbers::log2e_v<float>);
-    totals = totals + values;
+    values = values - peaks;
+    const Bundle powers = exp2(values * std::numbers::log2e_v<float>);
+    totals = totals + powers;
     DECANT_UNROLL
     for (int i = 0; i < Bundle::kSize; ++i) {
-      store(values.parts[i], to[i] + at, count);
+      store((kLogarithm ? values : powers).parts[i], to[i] + at, count);
     }
   });
-  const Bundle factors = 1.0f / each([](Vector x) { return hn::SumOfLanes(Floats(), x); }, totals);
+  totals = each([](Vector x) { return hn::SumOfLanes(Floats(), x); }, totals);
+  const Bundle norms = kLogarithm ? logarithm(totals) : 1.0f / totals;
   for (int64_t row = 0; row < extent.rows; ++row) {
     float* values = to[row];
-    for_each_vector(extent.columns, [&, factor = factors.parts[row]](int64_t at, int64_t count) {
-      store(load(values + at, count) * factor, values + at, count);
+    for_each_vector(extent.columns, [&, norm = norms.parts[row]](int64_t at, int64_t count) {
+      const Vector value = load(values + at, count);
+      store(kLogarithm ? value - norm : value * norm, values + at, count);
     });
+  }
+}
+
+template <bool kLogarithm>
+void softmax_by_bundles(ConstRows in, Rows out, Extent extent) {
+  for (int64_t row = 0; row < extent.rows; row += Bundle::kSize) {
+    softmax_of_rows<kLogarithm>(
+        in.from(row, 0), out.from(row, 0),
+        {std::min<int64_t>(Bundle::kSize, extent.rows - row), extent.columns});
   }
 }
 
@@ -225,11 +238,10 @@ void normalize(const Normalization& normalization, ConstRows in, Rows out, Exten
   }
 }
 
-void softmax(ConstRows in, Rows out, Extent extent) {
-  for (int64_t row = 0; row < extent.rows; row += Bundle::kSize) {
-    softmax_of_rows(in.from(row, 0), out.from(row, 0),
-                    {std::min<int64_t>(Bundle::kSize, extent.rows - row), extent.columns});
-  }
+void softmax(ConstRows in, Rows out, Extent extent) { softmax_by_bundles<false>(in, out, extent); }
+
+void log_softmax(ConstRows in, Rows out, Extent extent) {
+  softmax_by_bundles<true>(in, out, extent);
 }
 
 }  // namespace decant::cpu::DECANT_ISA

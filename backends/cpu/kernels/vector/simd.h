@@ -193,6 +193,7 @@ void transpose(ConstRows in, Rows out, Extent extent);
 void normalize(const Normalization& normalization, ConstRows in, Rows out, Extent extent);
 void hide(ConstBytes keep, Rows scores, Extent extent);
 void softmax(ConstRows in, Rows out, Extent extent);
+void log_softmax(ConstRows in, Rows out, Extent extent);
 void reduce_rows(Reduction reduction, ConstRows in, Extent extent, float scale, float* out);
 void reduce_box(Reduction reduction, const Box<float>& box, float scale, float* out);
 void largest_bytes(const Box<uint8_t>& box, uint8_t* out);

@@ -28,6 +28,7 @@ extern constinit const Kernels kKernels = {
     .normalize = normalize,
     .hide = hide,
     .softmax = softmax,
+    .log_softmax = log_softmax,
     .reduce_rows = reduce_rows,
     .reduce_box = reduce_box,
     .largest_bytes = largest_bytes,

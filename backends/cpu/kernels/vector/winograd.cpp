@@ -101,8 +101,11 @@ class Convolver {
     Vector poison = splat(0);
     for (int64_t filter = 0; filter < block_.filters; filter += kPanelWidth) {
       for (int64_t channel = 0; channel < block_.channels; channel += kWinogradDepth) {
-        has_few_tiles() ? multiply_in_registers(filter, channel)
-                        : multiply_channels(filter, channel);
+        const int64_t pairs = divide_up(block_.filters - filter, 2 * kLanes);
+        with_constant<kTileVectors / 2>(pairs, [&](auto count) {
+          has_few_tiles() ? multiply_in_registers(filter, channel, 2 * count())
+                          : multiply_channels<2 * count()>(filter, channel);
+        });
       }
       for (int64_t tile = 0; tile < block_.tiles; ++tile) {
         poison += scatter_tile(tile, filter);
@@ -165,12 +168,12 @@ class Convolver {
   }
 
   // Fills the six panels of one row of points. `mix` reduces a column of the filter to that row.
-  template <typename Mix>
+  template <int kVectors, typename Mix>
   HWY_INLINE void transform_panels(const float* weights, int64_t depth, Mix mix) const {
     float* const panels = block_.transformed_weights;
     for (int64_t channel = 0; channel < depth; ++channel) {
       DECANT_UNROLL
-      for (int64_t filter = 0; filter < kPanelWidth; filter += kLanes) {
+      for (int64_t filter = 0; filter < kVectors * kLanes; filter += kLanes) {
         const float* top = weights + channel * kFilterSize + filter;
         store_six(transform_weights(mix(top), mix(top + kPanelWidth), mix(top + 2 * kPanelWidth)),
                   panels + channel * kPanelWidth + filter, kTransformedPanel);
@@ -178,20 +181,22 @@ class Convolver {
     }
   }
 
+  template <int kVectors>
   HWY_NOINLINE void transform_row_of_points(const float* weights, int64_t depth, int row) const {
     constexpr int64_t kDown = 3 * kPanelWidth;
     if (row == 0 || row == kSide - 1) {
-      transform_panels(row == 0 ? weights : weights + 2 * kDown, depth,
-                       [](const float* top) { return load(top); });
+      transform_panels<kVectors>(row == 0 ? weights : weights + 2 * kDown, depth,
+                                 [](const float* top) { return load(top); });
       return;
     }
     constexpr float kPoints[] = {0, kA, -kA, kB, -kB};
-    transform_panels(weights, depth, [x = kPoints[row]](const float* top) {
+    transform_panels<kVectors>(weights, depth, [x = kPoints[row]](const float* top) {
       return scaled_sum(x, scaled_sum(x, load(top + 2 * kDown), load(top + kDown)), load(top));
     });
   }
 
   // Adds the products of one block of channels with one panel of filters, at all 36 points.
+  template <int kVectors>
   void multiply_channels(int64_t filter, int64_t channel) const {
     const int64_t depth = std::min(kWinogradDepth, block_.channels - channel);
     const float* weights = block_.weights.row(filter / kPanelWidth) + channel * kFilterSize;
@@ -200,25 +205,25 @@ class Convolver {
         Prefetch::spread(weights + depth * kFilterSize, depth * kFilterSize,
                          kWinogradPoints * divide_up(block_.tiles, kTileRows), depth);
     for (int point = 0; point < kWinogradPoints; ++point) {
-      if (point % kSide == 0) transform_row_of_points(weights, depth, point / kSide);
+      if (point % kSide == 0) transform_row_of_points<kVectors>(weights, depth, point / kSide);
       const float* a = inputs + point * input_point_stride_;
       const float* b = block_.transformed_weights + point % kSide * kTransformedPanel;
       float* c = block_.products + point * product_point_stride_;
       for (int64_t tile = 0, height = 0; tile < block_.tiles; tile += height) {
         height = next_tile_rows(block_.tiles - tile);
         with_constant<kTileRows>(height, [&](auto rows) {
-          multiply_tile<rows()>(a + tile * kWinogradDepth, b, c + tile * kPanelWidth, depth,
-                                channel > 0, prefetch);
+          multiply_tile<rows(), kVectors>(a + tile * kWinogradDepth, b, c + tile * kPanelWidth,
+                                          depth, channel > 0, prefetch);
         });
       }
     }
   }
 
-  template <int kRows>
+  template <int kRows, int kVectors>
   static HWY_NOINLINE HWY_FLATTEN void multiply_tile(const float* a, const float* b, float* c,
                                                      int64_t depth, bool accumulate,
                                                      Prefetch& prefetch) {
-    Tile<kRows, kTileVectors> tile;
+    Tile<kRows, kVectors> tile;
     tile.clear();
     tile.accumulate({a, kWinogradDepth}, b, depth, prefetch);
     const Rows out{c, kPanelWidth};
@@ -234,14 +239,14 @@ class Convolver {
 
   // What `multiply_channels` does, for one vector of filters at a time. The weights are stored
   // halfway transformed, and the rest of that happens in registers.
-  HWY_NOINLINE void multiply_in_registers(int64_t filter, int64_t channel) const {
+  HWY_NOINLINE void multiply_in_registers(int64_t filter, int64_t channel, int64_t vectors) const {
     const int64_t depth = std::min(kWinogradDepth, block_.channels - channel);
     const float* weights = block_.weights.row(filter / kPanelWidth) + channel * kFilterSize;
     const float* inputs = transformed_input(channel);
     Prefetch prefetch{weights + depth * kFilterSize, 0};
     prefetch.step =
         divide_up(kFilterSize, kTileVectors * kSide * divide_up(block_.tiles, kTileGroup));
-    for (int64_t lane = 0; lane < kPanelWidth; lane += kLanes) {
+    for (int64_t lane = 0; lane < vectors * kLanes; lane += kLanes) {
       transform_columns(weights + lane, depth);
       for (int64_t row = 0; row < kSide; ++row) {
         for (int64_t tile = 0; tile < block_.tiles; tile += kTileGroup) {
