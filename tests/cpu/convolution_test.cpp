@@ -152,8 +152,8 @@ TEST(Convolution, FewFiltersComputeRunsOfPixelsAndSpreadNoNaN) {
   for (const auto& [width, stride] : {std::pair{24, 1}, {32, 2}, {21, 1}}) {
     TestModel model;
     Value* y = convolve(model, images(model, {2, 11, 9, width}), 2, 5, stride);
-    y = model.op(ops::Relu, {model.add(y, images(model, y->shape().to_ints()))});
-    EXPECT_EQ(check_images(model, y), "convolution in runs");
+    y = model.op(ops::Relu, {model.add(y, model.input(y->shape().to_ints()))});
+    EXPECT_EQ(model.check(y), "copy,convolution in runs,copy");
     model.inputs[0].data<float>()[700] = INFINITY;
     model.check();
   }
@@ -162,10 +162,8 @@ TEST(Convolution, FewFiltersComputeRunsOfPixelsAndSpreadNoNaN) {
 TEST(Normalization, InstancesAndGroupsStayChannelsLast) {
   for (const int64_t groups : {1, 7, 21}) {
     TestModel model;
-    Value* x = images(model, {2, 21, 19, 15});
-    for (float& number : model.inputs[0].elements<float>()) {
-      number += 8;
-    }
+    Value* x = convolve(model, images(model, {2, 5, 19, 15}), 21, 1);
+    x = model.add(x, model.scalar_like(8, x));
     const auto standardize = [&](Value* data, const Ints& axes) {
       return biased(model, model.op(ops::MVN, {data, model.ints(axes)}, {{attr::epsilon, 1e-3}}));
     };
@@ -173,7 +171,7 @@ TEST(Normalization, InstancesAndGroupsStayChannelsLast) {
                             : model.reshape(standardize(model.reshape(x, {0, groups, -1}), {2}),
                                             {2, 21, 19, 15});
     y = model.op(ops::Swish, {biased(model, model.multiply(y, model.weights({21, 1, 1})))});
-    EXPECT_EQ(check_images(model, y), "statistics,elementwise");
+    EXPECT_EQ(model.check(y), "pointwise,statistics,elementwise,copy");
   }
 }
 
