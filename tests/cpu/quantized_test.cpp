@@ -224,7 +224,7 @@ TEST(Quantized, FakeQuantizedOperandsMultiplyAsIntegers) {
 
 TEST(Quantized, WeightsStayCompressed) {
   for (const ElementType type : {u8, i8, u4, i4}) {
-    for (const int64_t rows : {1, 20}) {
+    for (const int64_t rows : {1, 2, 3, 20}) {
       TestModel model;
       model.output(model.op(ops::MatMul,
                             {model.input({rows, 901}), dequantized(model, {901, 75}, {75}, type)}));

@@ -45,6 +45,22 @@ void multiply_gathered(const Kernels& kernels, const Product& whole, const Facto
   }
 }
 
+void project_few_rows(const Kernels& kernels, const Projection& projection, const Block& block) {
+  const PackedWeights& weights = projection.weights;
+  const int64_t row = block.rows.begin;
+  for (int64_t column = block.columns.begin; column < block.columns.end;
+       column += kernels.panel_width) {
+    kernels.multiply_compressed(
+        {.a = projection.left.stored.from(row, 0),
+         .c = projection.result.from(row, column),
+         .extent = {block.rows.size(), std::min(kernels.panel_width, block.columns.end - column)},
+         .depth = weights.depth,
+         .epilogue =
+             epilogue_from({weights.bias, projection.addend, projection.activation}, row, column)},
+        weights.compressed_panel(column, kernels.panel_width));
+  }
+}
+
 // The blocks of one result, down and across.
 struct Grid {
   int64_t rows;
@@ -151,6 +167,13 @@ int64_t PackedWeights::panel_bytes(int64_t panel_width) const {
   return (bits == 32 ? depth : round_up(depth, 2)) * panel_width * bits / 8;
 }
 
+CompressedPanel PackedWeights::compressed_panel(int64_t column, int64_t panel_width) const {
+  CompressedPanel panel = compressed;
+  panel.codes += column / panel_width * panel_bytes(panel_width);
+  panel.parameters += column * 2 * divide_up(depth, panel.group);
+  return panel;
+}
+
 std::string_view PackedWeights::form() const {
   if (arithmetic == Arithmetic::bf16) return "bf16";
   return compressed.codes ? "compressed" : "";
@@ -158,6 +181,9 @@ std::string_view PackedWeights::form() const {
 
 void project_block(const Kernels& kernels, const Projection& projection, const Block& block) {
   const PackedWeights& weights = projection.weights;
+  if (weights.compressed.codes && block.rows.size() <= kFewRows && !projection.left.gather) {
+    return project_few_rows(kernels, projection, block);
+  }
   const auto narrow_rows = [&](Range rows, Range units, Rows out) {
     const Range depth{2 * units.begin, std::min(2 * units.end, weights.depth)};
     const Scratch scratch(projection.left.gather ? kLeastRows * depth.size() : 0);
@@ -172,11 +198,8 @@ void project_block(const Kernels& kernels, const Projection& projection, const B
     }
   };
   const auto expand_panel = [&](Range columns, Range depth, Rows out) {
-    CompressedPanel panel = weights.compressed;
-    panel.codes += columns.begin / kernels.panel_width * weights.panel_bytes(kernels.panel_width);
-    panel.zero_points.data += columns.begin;
-    panel.scales.data += columns.begin;
-    kernels.expand(panel, depth.begin, depth.size(), out.data);
+    kernels.expand(weights.compressed_panel(columns.begin, kernels.panel_width), depth.begin,
+                   depth.size(), out.data);
   };
   const Factor::Gather narrow = narrow_rows;
   const Factor::Gather expand = expand_panel;

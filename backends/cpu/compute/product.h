@@ -12,8 +12,8 @@ struct PackedWeights {
   int64_t depth = 0;
   int64_t columns = 0;
   const float* bias = nullptr;
-  // They are kept in one of these two. `compressed` is the first panel; the codes of the next
-  // follow its own, and the parameters stand to the right of its own.
+  // They are kept in one of these two. `compressed` is the first panel; the codes and the
+  // parameters of the next follow its own.
   ConstRows panels;
   CompressedPanel compressed;
 
@@ -21,6 +21,7 @@ struct PackedWeights {
 
   // The bytes of one panel.
   int64_t panel_bytes(int64_t panel_width) const;
+  CompressedPanel compressed_panel(int64_t column, int64_t panel_width) const;
   // The depth in units of 32 bits.
   int64_t units() const { return arithmetic == Arithmetic::f32 ? depth : divide_up(depth, 2); }
   // For profiles: empty for plain f32.

@@ -9,6 +9,8 @@ namespace decant::cpu {
 
 // The rows of the register tile. Its columns are `Kernels::panel_width`.
 inline constexpr int64_t kTileRows = 6;
+// Up to this many rows, it does not pay to store expanded weights.
+inline constexpr int64_t kFewRows = 3;
 // The depthwise kernel computes this many neighbouring outputs at once.
 inline constexpr int64_t kDepthwiseRun = 7;
 // Winograd's F(4x4, 3x3) makes a tile of 4x4 outputs from 6x6 products.
@@ -112,14 +114,13 @@ enum class Reduction : uint8_t { sum, maximum, minimum };
 // are neighbours along the depth. Whatever only moves units takes them for floats.
 enum class Arithmetic : uint8_t { f32, bf16 };
 
-// Panels of 8-bit or 4-bit codes, each of which stands for (code - zero point) * scale. The codes
+// A panel of 8-bit or 4-bit codes, each of which stands for (code - zero point) * scale. The codes
 // of two neighbouring rows lie together, the first in the low bits.
 struct CompressedPanel {
   const uint8_t* codes = nullptr;
   int64_t bits = 8;
-  // A row of `panel_width` numbers for each group of rows.
-  ConstRows zero_points;
-  ConstRows scales;
+  // For each group of rows, `panel_width` zero points and then as many scales.
+  const float* parameters = nullptr;
   int64_t group = 0;  // even
 };
 
@@ -251,6 +252,8 @@ struct Kernels {
 
   void (*multiply)(const Product&);
   void (*multiply_bytes)(const ByteProduct&);
+  // For at most `kFewRows` rows of `a`, and one panel that is expanded in registers.
+  void (*multiply_compressed)(const Product&, const CompressedPanel&);
   // c = a * transpose(b) + addend with neither side packed: for very few rows of `a`.
   void (*multiply_transposed)(const Product&);
   // Returns false if any output is not finite. Such a value spreads across its tile, so the

@@ -132,6 +132,19 @@ struct Parameters {
   float zero_point = 0;
 };
 
+// Writes a row of zero points and a row of scales for each group.
+void pack_parameters(const Source& source, Range columns, int64_t group, float offset, Rows out) {
+  WeightMatrix matrix = source.matrix;
+  matrix.scale = source.scale;
+  for (int64_t column = columns.begin; column < columns.end; ++column) {
+    for (int64_t index = 0; index * group < matrix.depth; ++index) {
+      const Parameters parameters(matrix, column, index * group);
+      out.row(2 * index)[column - columns.begin] = offset + parameters.zero_point;
+      out.row(2 * index + 1)[column - columns.begin] = parameters.scale;
+    }
+  }
+}
+
 // The stored integers themselves, as floats.
 WeightMatrix integers_of(WeightMatrix matrix) {
   matrix.constant = dequantized({dequantization_of(matrix.constant)->stored});
@@ -280,22 +293,22 @@ void WeightStore::store_codes(const std::vector<WeightMatrix>& matrices, const I
   const int64_t panel_bytes = weights.panel_bytes(width);
   CompressedPanel& compressed = weights.compressed;
   const int64_t groups = divide_up(weights.depth, compressed.group);
-  const Rows zero_points{memory_->allocate(groups * padded), padded};
-  const Rows scales{memory_->allocate(groups * padded), padded};
+  float* parameters = memory_->allocate(2 * groups * padded);
   auto* codes = reinterpret_cast<uint8_t*>(
       memory_->allocate(divide_up(padded / width * panel_bytes, sizeof(float))));
-  compressed = {codes, compressed.bits, zero_points, scales, compressed.group};
+  compressed = {codes, compressed.bits, parameters, compressed.group};
 
   for (size_t index = 0; index < matrices.size(); ++index) {
     const WeightMatrix& matrix = matrices[index];
     const ElementType type = dequantization_of(matrix.constant)->stored.type();
     const float offset = is_signed(type) ? 1 << (bit_width(type) - 1) : 0;
-    for (int64_t column = 0; column < matrix.columns; ++column) {
-      for (int64_t group = 0; group < groups; ++group) {
-        const Parameters parameters(matrix, column, group * compressed.group);
-        scales.row(group)[starts[index] + column] = parameters.scale;
-        zero_points.row(group)[starts[index] + column] = offset + parameters.zero_point;
-      }
+    const auto source = std::make_shared<const Source>(matrix);
+    for (int64_t column = 0; column < matrix.columns; column += width) {
+      float* of_panel = parameters + (starts[index] + column) * 2 * groups;
+      jobs_.emplace_back([=, group = compressed.group] {
+        pack_parameters(*source, {column, std::min(column + width, source->matrix.columns)}, group,
+                        offset, {of_panel, width});
+      });
     }
 
     uint8_t* own = codes + starts[index] / width * panel_bytes;

@@ -1,5 +1,5 @@
-// Conversions between f32 and the narrow forms of weights and activations.
-#include "decant/backends/cpu/kernels/vector/simd.h"
+// The narrow forms of weights and activations.
+#include "decant/backends/cpu/kernels/vector/tiling.h"
 
 namespace decant::cpu::DECANT_ISA {
 namespace {
@@ -34,33 +34,67 @@ void narrow_by(ConstRows in, Rows out, Extent extent, Join join) {
   }
 }
 
+// Calls `visit(row, vector, weights, weights of the next row)` for the even rows of a range.
 // `Codes` holds two codes, so each has half its bits.
-template <typename Codes>
-void expand_as(const CompressedPanel& panel, Range rows, float* out) {
+template <typename Codes, typename Visitor>
+HWY_INLINE void decode(const CompressedPanel& panel, Range rows, const Visitor& visit) {
   constexpr int kBits = 4 * sizeof(Codes);
+  constexpr int64_t kBytesAhead = 2048;
   const Codes* codes = reinterpret_cast<const Codes*>(panel.codes) + rows.begin / 2 * kPanelWidth;
-  for (int64_t row = rows.begin; row < rows.end;) {
-    const int64_t group = row / panel.group;
+  const float* parameters = panel.parameters + rows.begin / panel.group * 2 * kPanelWidth;
+  int64_t group_end = rows.begin / panel.group * panel.group;
+  for (int64_t row = rows.begin; row < rows.end; parameters += 2 * kPanelWidth) {
     Vector zero_points[kTileVectors];
     Vector scales[kTileVectors];
+    DECANT_UNROLL
     for (int i = 0; i < kTileVectors; ++i) {
-      zero_points[i] = load(panel.zero_points.row(group) + i * kLanes);
-      scales[i] = load(panel.scales.row(group) + i * kLanes);
+      zero_points[i] = load(parameters + i * kLanes);
+      scales[i] = load(parameters + kPanelWidth + i * kLanes);
+      __builtin_prefetch(parameters + 4 * kPanelWidth + i * kLanes);
+      __builtin_prefetch(parameters + 5 * kPanelWidth + i * kLanes);
     }
-    for (const int64_t end = std::min(rows.end, (group + 1) * panel.group); row < end; row += 2) {
-      __builtin_prefetch(codes + 32 * kPanelWidth);
+    group_end += panel.group;
+    for (const int64_t end = std::min(rows.end, group_end); row < end; row += 2) {
+      __builtin_prefetch(codes + kBytesAhead / sizeof(Codes));
+      __builtin_prefetch(codes + kBytesAhead / sizeof(Codes) + kPanelWidth / 2);
       DECANT_UNROLL
       for (int i = 0; i < kTileVectors; ++i, codes += kLanes) {
         const auto both = hn::PromoteTo(Integers(), hn::LoadU(hn::Rebind<Codes, Floats>(), codes));
-        const IntegerVector first = both & splat_integer((1 << kBits) - 1);
-        const IntegerVector second = hn::ShiftRight<kBits>(both);
-        store((hn::ConvertTo(Floats(), first) - zero_points[i]) * scales[i], out + i * kLanes);
-        store((hn::ConvertTo(Floats(), second) - zero_points[i]) * scales[i],
-              out + kPanelWidth + i * kLanes);
+        const auto weights = [&](IntegerVector code) {
+          return (hn::ConvertTo(Floats(), code) - zero_points[i]) * scales[i];
+        };
+        visit(row, i, weights(both & splat_integer((1 << kBits) - 1)),
+              weights(hn::ShiftRight<kBits>(both)));
       }
-      out += 2 * kPanelWidth;
     }
   }
+}
+
+template <typename Codes>
+void expand_as(const CompressedPanel& panel, Range rows, float* out) {
+  decode<Codes>(panel, rows, [=](int64_t row, int vector, Vector first, Vector second) {
+    float* to = out + (row - rows.begin) * kPanelWidth + vector * kLanes;
+    store(first, to);
+    store(second, to + kPanelWidth);
+  });
+}
+
+template <typename Codes, int kRows>
+HWY_NOINLINE HWY_FLATTEN void multiply_as(const Product& product, const CompressedPanel& panel,
+                                          Rows sums) {
+  const ConstRows a = product.a;
+  const int64_t depth = product.depth;
+  const float* bias = product.epilogue.bias;
+  Tile<kRows, kTileVectors> tile;
+  tile.for_each([&](Vector& sum, int, int64_t column) { sum = load(bias + column); });
+  decode<Codes>(panel, {0, depth}, [&](int64_t k, int vector, Vector first, Vector second) {
+    DECANT_UNROLL
+    for (int row = 0; row < kRows; ++row) {
+      const Vector of_second = splat(k + 1 < depth ? a.row(row)[k + 1] : 0) * second;
+      tile.sums[row][vector] += hn::MulAdd(splat(a.row(row)[k]), first, of_second);
+    }
+  });
+  tile.store_to(sums);
 }
 
 template <typename Codes>
@@ -129,6 +163,16 @@ void join_as_bytes(const float* panel, int64_t rows, float offset, float* out) {
 void expand(const CompressedPanel& panel, int64_t first_row, int64_t rows, float* out) {
   const auto expand_codes = panel.bits == 8 ? expand_as<uint16_t> : expand_as<uint8_t>;
   expand_codes(panel, {first_row, first_row + rows}, out);
+}
+
+void multiply_compressed(const Product& product, const CompressedPanel& panel) {
+  Finisher finisher(product);
+  with_constant<kFewRows>(product.extent.rows, [&](auto rows) {
+    const auto multiply =
+        panel.bits == 8 ? multiply_as<uint16_t, rows()> : multiply_as<uint8_t, rows()>;
+    multiply(product, panel, finisher.sums());
+  });
+  finisher.finish(0, 0, product.extent);
 }
 
 void from_bytes(ConstBytes in, bool is_signed, Rows out, Extent extent) {

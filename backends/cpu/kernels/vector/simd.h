@@ -172,6 +172,7 @@ TileMap tile_map(UnaryKind kind);
 void multiply(const Product& product);
 void multiply_bytes(const ByteProduct& product);
 void multiply_bytes_by_dot_products(const ByteProduct& product);
+void multiply_compressed(const Product& product, const CompressedPanel& panel);
 void multiply_transposed(const Product& product);
 bool winograd(const WinogradBlock& block);
 void depthwise(const DepthwiseBlock& block);

@@ -8,6 +8,7 @@ extern constinit const Kernels kKernels = {
     .panel_width = kPanelWidth,
     .multiply = multiply,
     .multiply_bytes = multiply_bytes,
+    .multiply_compressed = multiply_compressed,
     .multiply_transposed = multiply_transposed,
     .winograd = winograd,
     .depthwise = depthwise,
