@@ -1,6 +1,6 @@
-decant_add_layer(api USES ir plugin)
+decant_add_layer(api USES ir passes plugin)
 target_link_libraries(api PRIVATE
-  passes_headers onnx_frontend_headers openvino_frontend_headers openvino_backend_headers)
+  onnx_frontend_headers openvino_frontend_headers openvino_backend_headers)
 target_compile_definitions(api PRIVATE DECANT_VERSION="${PROJECT_VERSION}")
 
 # What a program links to use Decant.

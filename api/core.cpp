@@ -49,7 +49,8 @@ void Core::register_plugin(const std::string& path, const std::string& device) {
 
 const Plugin& Core::plugin(const std::string& device) const {
   const std::scoped_lock lock(mutex_);
-  const auto found = plugin_paths_.find(upper_case(trim(device)));
+  const std::string name = upper_case(trim(device));
+  const auto found = plugin_paths_.find(name == "AUTO" ? "CPU" : name);
   if (found == plugin_paths_.end()) {
     throw UsageError(concat("there is no device named '{}'; the devices are {}", device,
                             join(keys_of(plugin_paths_))));

@@ -76,6 +76,7 @@ class Core {
   std::vector<std::string> available_devices() const;
   /// Makes the plugin library at `path` answer to `device`.
   void register_plugin(const std::string& path, const std::string& device);
+  /// AUTO stands for CPU.
   const Plugin& plugin(const std::string& device) const;
 
   CompiledModel compile_model(Model model, const std::string& device = "CPU",

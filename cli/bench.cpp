@@ -4,6 +4,7 @@
 #include <random>
 
 #include "decant/cli/commands.h"
+#include "decant/cli/inputs.h"
 
 namespace decant::cli {
 namespace {
@@ -48,7 +49,7 @@ Tensor made_up(const Port& port, const Shape& shape) {
 
 Tensors make_inputs(const Ports& ports, const Strings& flags) {
   std::map<size_t, Shape> shapes;
-  for (const InputOverride& given : parse_input_flags(join(flags, ","), "")) {
+  for (const InputOverride& given : parse_flags({{"input", join(flags, ",")}}).convert.inputs) {
     const size_t position =
         given.name.empty() ? shapes.size() : find_port(ports, given.name, "input");
     require(position < ports.size(), "too many shapes; the model's inputs are {}", ports);
@@ -157,7 +158,7 @@ void bench(const BenchFlags& flags) {
   result.compile_ms = loading.milliseconds();
   const auto measure = [&] {
     const Tensors inputs = flags.files.empty() ? make_inputs(model.inputs(), flags.inputs)
-                                               : read_inputs(model, flags.files);
+                                               : read_inputs(model.inputs(), flags.files);
     time_runs(flags, model, inputs, result);
     (flags.json ? print_json : print_text)(result, model.inputs(), inputs);
   };

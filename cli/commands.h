@@ -9,32 +9,42 @@
 
 namespace decant::cli {
 
-struct ConvertFlags {
-  std::string model;
-  std::string input;
-  std::string input_shape;
-  std::string output_model;
-  std::string output_dir;
-  std::string model_name;
-  bool compress_to_fp16 = false;
-};
+/// The value of each of `conversion_flags` that is given.
+using ConvertFlags = std::map<std::string, std::string>;
+/// `parse_flags`, which also prints the warnings.
+Conversion parse_conversion(const ConvertFlags& flags);
 void convert(const ConvertFlags& flags);
 
-/// What `run` and `bench` share.
+struct InspectFlags {
+  ConvertFlags conversion;
+  bool json = false;
+  std::string graph;
+};
+void inspect(const InspectFlags& flags);
+
+/// What `run`, `check` and `bench` share.
 struct DeviceFlags {
   std::string model;
   std::string device = "CPU";
   std::vector<std::string> properties;  ///< KEY=VALUE
 };
+Config device_config(const DeviceFlags& flags);
 CompiledModel compile(const DeviceFlags& flags);
-/// Each flag is NAME=FILE, or FILE for the input at that position.
-Tensors read_inputs(const CompiledModel& model, const Strings& flags);
 
 struct RunFlags : DeviceFlags {
   std::vector<std::string> inputs;  ///< NAME=FILE, or FILE for the input at that position
+  std::vector<std::string> tensors;
   std::string output_dir;
 };
 void run(const RunFlags& flags);
+
+struct CheckFlags : DeviceFlags {
+  std::string other;
+  std::vector<std::string> inputs;  ///< As for `run`, or NAME[SHAPE]
+  bool compress_to_fp16 = false;
+  std::optional<double> tolerance;
+};
+void check(const CheckFlags& flags);
 
 struct BenchFlags : DeviceFlags {
   std::vector<std::string> inputs;  ///< NAME[SHAPE]

@@ -2,7 +2,7 @@
 
 namespace decant::cli {
 
-CompiledModel compile(const DeviceFlags& flags) {
+Config device_config(const DeviceFlags& flags) {
   Config config;
   for (const std::string& property : flags.properties) {
     const size_t equals = property.find('=');
@@ -11,7 +11,11 @@ CompiledModel compile(const DeviceFlags& flags) {
     }
     config[property.substr(0, equals)] = property.substr(equals + 1);
   }
-  return Core().compile_model(flags.model, flags.device, config);
+  return config;
+}
+
+CompiledModel compile(const DeviceFlags& flags) {
+  return Core().compile_model(flags.model, flags.device, device_config(flags));
 }
 
 void list_devices() {

@@ -2,6 +2,7 @@
 #include <filesystem>
 
 #include "decant/cli/commands.h"
+#include "decant/cli/inputs.h"
 #include "decant/cli/npy.h"
 #include "decant/ir/ops/reduction.h"
 #include "decant/ir/text.h"
@@ -13,17 +14,15 @@ namespace {
 constexpr int64_t shown_elements = 8;
 constexpr int64_t shown_largest = 5;
 
-/// Names and paths may both hold '=', so a known name decides where the flag splits.
-std::pair<std::string, std::string> split_input(const std::string& flag, const Ports& ports,
-                                                size_t position) {
-  for (const Port& port : ports) {
-    if (flag.starts_with(port.name + "=")) return {port.name, flag.substr(port.name.size() + 1)};
-  }
-  const size_t equals = flag.find('=');
-  if (equals != std::string::npos) return {flag.substr(0, equals), flag.substr(equals + 1)};
-  require(position < ports.size(), "'{}' is one file too many; the model's inputs are {}", flag,
-          ports);
-  return {ports[position].name, flag};
+CompiledModel compile_with_tensors(const RunFlags& flags) {
+  Model model = read_model(flags.model);
+  const auto compile = [&] {
+    for (const std::string& name : flags.tensors) {
+      model.add_output(name);
+    }
+    return Core().compile_model(std::move(model), flags.device, device_config(flags));
+  };
+  return with_context(compile, "{}", flags.model);
 }
 
 /// The likeliest classes, for what looks like one row of scores.
@@ -60,20 +59,10 @@ std::string file_stem(std::string name) {
 
 }  // namespace
 
-Tensors read_inputs(const CompiledModel& model, const Strings& flags) {
-  std::map<std::string, Tensor> inputs;
-  for (const std::string& flag : flags) {
-    const auto [name, path] = split_input(flag, model.inputs(), inputs.size());
-    find_port(model.inputs(), name, "input");
-    require(inputs.emplace(name, read_npy(path)).second, "input '{}' is given twice", name);
-  }
-  return model.arrange(inputs);
-}
-
 void run(const RunFlags& flags) {
-  const CompiledModel model = compile(flags);
-  const Tensors outputs =
-      with_context([&] { return model(read_inputs(model, flags.inputs)); }, "{}", flags.model);
+  const CompiledModel model = compile_with_tensors(flags);
+  const Tensors outputs = with_context(
+      [&] { return model(read_inputs(model.inputs(), flags.inputs)); }, "{}", flags.model);
   UniqueNames stems;
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::string& name = model.outputs()[i].name;

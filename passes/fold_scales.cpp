@@ -30,17 +30,8 @@ struct Layer {
   std::optional<Reals> bias;
 };
 
-/// The elements of a constant that varies along one axis of `layer` at most, one per channel.
 std::optional<Reals> per_channel(const Value* operand, const Layer& layer) {
-  const Constant& constant = *operand->constant();
-  const int64_t missing_axes = layer.product->output()->rank() - constant.rank();
-  if (missing_axes < 0) return std::nullopt;
-  if (constant.size() == 1) return Reals(layer.channels, to_real(constant.load()));
-  const int64_t axis = layer.channel_axis - missing_axes;
-  if (axis < 0 || constant.dims()[axis] != layer.channels || constant.size() != layer.channels) {
-    return std::nullopt;
-  }
-  return to_vector<double>(constant.load());
+  return per_channel(operand, layer.product->output()->rank(), layer.channel_axis, layer.channels);
 }
 
 std::optional<Layer> match_product(const Value* value) {
@@ -69,12 +60,6 @@ std::optional<Layer> match_layer(const Value* value) {
   if (!layer || !product) return layer;
   layer->bias = per_channel(bias, *layer);
   return layer->bias ? layer : std::nullopt;
-}
-
-Value* channel_constant(Builder& builder, const Reals& numbers, const Value* x, int64_t axis) {
-  Ints dims(x->rank(), 1);
-  dims[axis] = std::ssize(numbers);
-  return builder.constant(convert(Tensor::of(dims, numbers), x->element()));
 }
 
 bool all_equal(const Reals& numbers, double number) {

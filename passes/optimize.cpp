@@ -7,10 +7,11 @@ Pass rule_pass(std::string_view name, std::vector<Rule> rules) {
   return {name, [rules = std::move(rules)](Graph& graph) { return rewrite(graph, rules); }};
 }
 
-void run_passes(Graph& graph, const std::vector<Pass>& passes) {
-  change_bodies(graph, [&](Graph& body) { run_passes(body, passes); });
-  for (const Pass& pass : passes) {
-    pass.run(graph);
+void run_passes(Graph& graph, const std::vector<Pass>& passes, const OptimizeOptions& options) {
+  change_bodies(graph, [&](Graph& body) { run_passes(body, passes, {}); });
+  for (size_t i = 0; i < passes.size(); ++i) {
+    if (options.before_pass) options.before_pass(passes[i].name, 1.0 * i / passes.size());
+    passes[i].run(graph);
   }
 }
 
@@ -30,6 +31,7 @@ std::vector<Pass> standard_passes(const OptimizeOptions& options) {
       // Before scales are folded, which would hide those that belong to a pattern.
       rule_pass("recognize", recognizing),
       {"sink_transposes", [=](Graph& graph) { return sink_transposes(graph, simplifying); }},
+      rule_pass("fold_preprocessing", input_folding_rules()),
       rule_pass("fold_scales", scale_folding_rules()),
       rule_pass("simplify", simplifying),
       {"merge_duplicates", merge_duplicates},
@@ -37,7 +39,7 @@ std::vector<Pass> standard_passes(const OptimizeOptions& options) {
 }
 
 void optimize(Graph& graph, const OptimizeOptions& options) {
-  run_passes(graph, standard_passes(options));
+  run_passes(graph, standard_passes(options), options);
   verify(graph);
 }
 

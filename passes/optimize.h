@@ -12,6 +12,8 @@ struct OptimizeOptions {
   /// The graph is about to run rather than to be written: compressed weights are expanded, and
   /// folding may hold large results in memory.
   bool for_execution = false;
+  /// Told the name of each pass over the main graph, and the share of them that has run.
+  std::function<void(std::string_view pass, double done)> before_pass;
 };
 
 /// A step that keeps a graph's results, up to the rounding of floating-point arithmetic.
@@ -38,6 +40,9 @@ std::vector<Rule> activation_rules();
 Rule attention_rule();
 /// Move BatchNorm and constant scales into the weights before them.
 std::vector<Rule> scale_folding_rules();
+/// Move the scales, the order of channels and, where no padding forbids it, the mean that an input
+/// passes through into the convolution after them.
+std::vector<Rule> input_folding_rules();
 /// Moves a Transpose of compressed weights to the constants that they are stored as.
 Rule stored_transposes_rule();
 /// Cancels Transposes against each other across ops that work in any order of axes. The graph must

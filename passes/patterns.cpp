@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "decant/ir/convert.h"
 #include "decant/ir/ops/elementwise.h"
 #include "decant/ir/ops/matmul.h"
 #include "decant/ir/ops/movement.h"
@@ -50,6 +51,25 @@ Scaled strip_scale(Value* value) {
     scaled = {base, quotient ? scaled.factor / *number : scaled.factor * *number};
   }
   return scaled;
+}
+
+std::optional<Reals> per_channel(const Value* operand, int64_t rank, int64_t axis,
+                                 int64_t channels) {
+  const Constant& constant = *operand->constant();
+  const int64_t missing_axes = rank - constant.rank();
+  if (missing_axes < 0) return std::nullopt;
+  if (constant.size() == 1) return Reals(channels, to_real(constant.load()));
+  axis -= missing_axes;
+  if (axis < 0 || constant.dims()[axis] != channels || constant.size() != channels) {
+    return std::nullopt;
+  }
+  return to_vector<double>(constant.load());
+}
+
+Value* channel_constant(Builder& builder, const Reals& numbers, const Value* x, int64_t axis) {
+  Ints dims(x->rank(), 1);
+  dims[axis] = std::ssize(numbers);
+  return builder.constant(convert(Tensor::of(dims, numbers), x->element()));
 }
 
 std::optional<Ints> transpose_order(const Node* node) {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "decant/ir/graph.h"
+#include "decant/ir/builder.h"
 
 // The small steps from which rules match their patterns. Each takes null and passes it on, so
 // that steps chain without checks between them.
@@ -37,6 +37,12 @@ struct Scaled {
   double factor = 1;
 };
 Scaled strip_scale(Value* value);
+
+/// One number per channel, from a constant that varies along no other axis of a tensor of `rank`.
+std::optional<Reals> per_channel(const Value* operand, int64_t rank, int64_t axis,
+                                 int64_t channels);
+/// The reverse: a constant of x's type and rank, with the numbers along `axis`.
+Value* channel_constant(Builder& builder, const Reals& numbers, const Value* x, int64_t axis);
 
 /// The constant order of a Transpose node, with no negative axes.
 std::optional<Ints> transpose_order(const Node* node);

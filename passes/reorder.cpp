@@ -117,9 +117,9 @@ Ints inverse_order(const Ints& order) {
 Ints compose_orders(const Ints& first, const Ints& second) { return picked(first, second); }
 
 bool moves_only_unit_axes(const Shape& shape, const Ints& order) {
-  if (!shape.has_rank()) return false;
+  if (!shape.has_rank() || order.empty() || order[0] != 0) return false;
   Ints others = order;
-  std::erase_if(others, [&](int64_t axis) { return axis > 0 && shape[axis] == 1; });
+  std::erase_if(others, [&](int64_t axis) { return shape[axis] == 1; });
   return std::ranges::is_sorted(others);
 }
 
@@ -160,6 +160,11 @@ std::optional<Frame> frame_of(const Node& node) {
   if (node.is(ops::ShapeOf)) return Frame{std::ssize(all), {all}, std::nullopt};
   if (!has_axis_attribute(node) && count_lists_by_axis(node) == 0) return std::nullopt;
   return Frame{std::ssize(all), {all}, all};
+}
+
+Ints axes_worked_along(const Node& node, const Frame& frame) {
+  if (has_axis_attribute(node)) return {normalize_axis(node[attr::axis], frame.rank)};
+  return axes_input(node) ? *named_axes(node, frame.rank) : Ints{};
 }
 
 bool suits(const Node& node, const Ints& frame_order) {

@@ -13,7 +13,8 @@ namespace decant {
 Ints inverse_order(const Ints& order);
 /// The one order that does what `first` and then `second` do.
 Ints compose_orders(const Ints& first, const Ints& second);
-/// Whether a Transpose leaves every element in its place, whatever the size of the batch.
+/// Whether a Transpose leaves every element, and the first axis, in its place. A batch of 1 may
+/// grow.
 bool moves_only_unit_axes(const Shape& shape, const Ints& order);
 
 /// The axes that a node works on, and which of them each of its tensors has.
@@ -35,6 +36,8 @@ struct Frame {
 
 /// Nothing for a node that depends on the order of its axes.
 std::optional<Frame> frame_of(const Node& node);
+/// The axes of its frame that the node names, such as those that it reduces or slices.
+Ints axes_worked_along(const Node& node, const Frame& frame);
 /// Whether devices run the node as well in this order as they do now.
 bool suits(const Node& node, const Ints& frame_order);
 /// Builds the node anew in another order, between Transposes that keep its results as they were.

@@ -190,7 +190,7 @@ Value* reshape_instead(Builder& builder, Node& node) {
     const Dim& size = x->shape()[from];
     if (from == axis) {
       target.push_back(0);
-    } else if (from > 0 && size.is_static() && size != 0) {
+    } else if (size.is_static() && size != 0) {
       target.push_back(size.value());
     }
     if (from > 0 && size == 1) {

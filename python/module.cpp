@@ -1,15 +1,13 @@
 #include <pybind11/stl.h>
 
 #include "decant/api/decant.h"
-#include "decant/ir/text.h"
 #include "decant/python/arrays.h"
+#include "decant/python/models.h"
 
 // The thin native half of the package. What follows OpenVINO's Python interface is in `decant/`.
 
 namespace decant::python {
 namespace {
-
-using WithoutGil = py::call_guard<py::gil_scoped_release>;
 
 /// The GIL is released while it runs, so two Python threads could otherwise enter at once.
 struct GuardedRequest {
@@ -72,29 +70,6 @@ py::list infer(const CompiledModel& model, const py::object& data, Run run) {
   return outputs;
 }
 
-/// (lower bound, upper bound or -1, text) for each axis; None without a rank.
-py::object describe_shape(const Port& port) {
-  if (!port.type.shape.has_rank()) return py::none();
-  py::list axes;
-  for (const Dim& dim : port.type.shape.dims()) {
-    const auto [low, high] = dim.bounds();
-    axes.append(py::make_tuple(std::max<int64_t>(low, 0), high == Bounds::unbounded ? -1 : high,
-                               to_string(dim)));
-  }
-  return axes;
-}
-
-Model convert_with(const std::string& path, const std::string& input,
-                   const std::string& input_shape,
-                   const std::vector<std::pair<std::string, std::optional<std::string>>>& listed) {
-  ConvertOptions options{parse_input_flags(input, input_shape)};
-  for (const auto& [name, shape] : listed) {
-    options.inputs.push_back(
-        {name, shape ? parse_input_flags("", *shape).at(0).shape : std::nullopt});
-  }
-  return convert_model(path, options);
-}
-
 /// A message may quote bytes of a damaged file, which need not be UTF-8.
 void register_errors(py::module_& module) {
   static const py::handle error =
@@ -107,39 +82,6 @@ void register_errors(py::module_& module) {
       py::set_error(error, py::bytes(refusal.what()).attr("decode")("utf-8", "replace"));
     }
   });
-}
-
-void define_models(py::module_& module) {
-  py::class_<Port>(module, "Port", py::module_local())
-      .def_readonly("name", &Port::name)
-      .def_readonly("aliases", &Port::aliases)
-      .def_property_readonly("element",
-                             [](const Port& port) { return to_string(port.type.element); })
-      .def_property_readonly("shape", describe_shape);
-
-  py::class_<Model>(module, "Model", py::module_local())
-      .def_property_readonly("name", [](const Model& model) { return model.graph().name; })
-      .def_property_readonly("metadata", [](const Model& model) { return model.graph().metadata; })
-      .def("inputs", &Model::inputs)
-      .def("outputs", &Model::outputs)
-      .def("to_text", [](const Model& model) { return to_text(model.graph()); });
-
-  module.def("read_model", [](const std::string& path) { return read_model(path); }, WithoutGil());
-  module.def("ops_without_ir", ops_without_ir);
-  module.def("supported_ops", [] {
-    py::list rows;
-    for (const auto& [format, name, since] : supported_ops()) {
-      rows.append(py::make_tuple(format, name, since));
-    }
-    return rows;
-  });
-  module.def("convert_model", convert_with, WithoutGil());
-  module.def(
-      "save_model",
-      [](const Model& model, const std::string& path, bool compress_to_fp16) {
-        save_model(model, path, {compress_to_fp16});
-      },
-      WithoutGil());
 }
 
 void define_runtime(py::module_& module) {
@@ -167,6 +109,10 @@ void define_runtime(py::module_& module) {
   py::class_<Core>(module, "Core", py::module_local())
       .def(py::init())
       .def("available_devices", &Core::available_devices)
+      .def("description",
+           [](const Core& core, Text device) { return core.plugin(device).description(); })
+      .def("default_config",
+           [](const Core& core, Text device) { return core.plugin(device).default_config(); })
       .def("register_plugin", &Core::register_plugin)
       .def("compile_model",
            py::overload_cast<Model, Text, const Config&>(&Core::compile_model, py::const_),

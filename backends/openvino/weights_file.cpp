@@ -112,13 +112,15 @@ void WeightsFile::fill(uint64_t start, std::span<std::byte> block) const {
   std::ranges::fill(block.subspan(filled - start), std::byte{0});
 }
 
-void WeightsFile::write_to(const OutputFile& file) const {
+void WeightsFile::write_to(const OutputFile& file,
+                           const std::function<void(double)>& progress) const {
   parallel_for((size_ + block_size - 1) / block_size, [&](size_t index) {
     thread_local std::vector<std::byte> buffer(block_size);
     const uint64_t start = index * block_size;
     const std::span block(buffer.data(), std::min(block_size, size_ - start));
     fill(start, block);
     file.write(start, block);
+    if (progress) progress(1.0 * (start + block.size()) / size_);
   });
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <unordered_map>
 #include <vector>
 
@@ -23,7 +24,7 @@ class WeightsFile {
   Range range_of(const Node& constant) const { return ranges_.at(&constant); }
   uint64_t size() const { return size_; }
 
-  void write_to(const OutputFile& file) const;
+  void write_to(const OutputFile& file, const std::function<void(double)>& progress) const;
 
  private:
   struct Blob {

@@ -30,7 +30,7 @@ void spare_sources(const Strings& sources, const std::string& xml, const std::st
 
 }  // namespace
 
-void write_model(Graph graph, const std::string& xml_path, const WriteOptions& options) {
+Strings write_model(Graph graph, const std::string& xml_path, const WriteOptions& options) {
   const std::string bin_path = std::filesystem::path(xml_path).replace_extension(".bin");
   spare_sources(graph.source_files, xml_path, bin_path);
   lower(graph);
@@ -41,10 +41,11 @@ void write_model(Graph graph, const std::string& xml_path, const WriteOptions& o
   OutputFile xml(xml_path, text.size());
   OutputFile bin(bin_path, weights.size());
   xml.write(0, std::as_bytes(std::span(text)));
-  weights.write_to(bin);
+  weights.write_to(bin, options.progress);
   xml.close();
   bin.commit();
   xml.commit();
+  return {xml_path, bin_path};
 }
 
 }  // namespace decant::openvino

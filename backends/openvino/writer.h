@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "decant/ir/graph.h"
@@ -8,10 +9,14 @@ namespace decant::openvino {
 
 struct WriteOptions {
   bool compress_to_fp16 = false;
+  /// 11, 10 or 7.
+  int version = 11;
+  /// Told what share of the weights has been written.
+  std::function<void(double)> progress;
 };
 
-/// Writes IR v11: `xml_path`, and the weights beside it under the extension `.bin`. Equal graphs
-/// give equal bytes. If it fails, files that were there before are untouched.
-void write_model(Graph graph, const std::string& xml_path, const WriteOptions& options);
+/// Writes `xml_path`, and the weights beside it under the extension `.bin`, and gives both paths.
+/// Equal graphs give equal bytes. If it fails, files that were there before are untouched.
+Strings write_model(Graph graph, const std::string& xml_path, const WriteOptions& options);
 
 }  // namespace decant::openvino

@@ -4,6 +4,7 @@
 #include <pugixml.hpp>
 
 #include "decant/backends/openvino/port_maps.h"
+#include "decant/ir/layout.h"
 #include "decant/ir/ops/elementwise.h"
 #include "decant/ir/ops/io.h"
 #include "decant/ir/strings.h"
@@ -56,6 +57,30 @@ Strings port_names(const Node& port) {
   return names;
 }
 
+/// The Result or the Parameter whose names and layout a tensor carries in IR, or null.
+const Node* port_owning(const Value* value) {
+  const auto is_result = [](const Use& use) { return use.node->is(ops::Result); };
+  const auto result = std::ranges::find_if(value->uses(), is_result);
+  if (result != value->uses().end()) return result->node;
+  return value->producer()->is(ops::Parameter) ? value->producer() : nullptr;
+}
+
+/// By node id. Of the nodes that share a name, a port keeps it, or else the last: that one gives
+/// the source node's result.
+Strings layer_names(const Graph& graph) {
+  UniqueNames taken;
+  Strings names(graph.id_limit());
+  for (const Node* parameter : graph.parameters()) {
+    names[parameter->id()] = taken.claim(parameter->name.empty() ? "Parameter" : parameter->name);
+  }
+  for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
+    if (node->is(ops::Parameter)) continue;
+    const std::string name = node->name.empty() ? std::string(node->op().name) : node->name;
+    names[node->id()] = taken.claim(node->is(ops::Result) ? name + "/sink_port_0" : name);
+  }
+  return names;
+}
+
 /// The oldest op set whose revision of the op has all the attributes that the node needs.
 int opset_for(const Node& node) {
   int opset = node.op().opset;
@@ -86,7 +111,7 @@ void write_mark(Element owner, const std::string& name, const std::string& value
 class GraphWriter {
  public:
   GraphWriter(const Graph& graph, const WeightsFile& weights)
-      : graph_(graph), weights_(weights), ids_(graph.id_limit()) {
+      : graph_(graph), weights_(weights), ids_(graph.id_limit()), layer_names_(layer_names(graph)) {
     order_.assign(graph.parameters().begin(), graph.parameters().end());
     for (const Node& node : graph.nodes()) {
       if (!node.is(ops::Parameter) && !node.is(ops::Result)) order_.push_back(&node);
@@ -121,10 +146,8 @@ class GraphWriter {
  private:
   void write_layer(Element layer, const Node& node) {
     const int opset = opset_for(node);
-    std::string name = node.name.empty() ? std::string(node.op().name) : node.name;
-    if (node.is(ops::Result)) name += "/sink_port_0";
     put(layer, "id", ids_[node.id()]);
-    put(layer, "name", layer_names_.claim(name));
+    put(layer, "name", layer_names_[node.id()]);
     put(layer, "type", std::string(node.op().ir_name));
     put(layer, "version", concat("opset{}", opset));
     if (node.is(ops::Result) && !node.name.empty()) {
@@ -133,16 +156,18 @@ class GraphWriter {
     if (!has_body(node.attrs())) write_data(layer, node, opset);
 
     int64_t port_id = 0;
-    Element port;
     for (const Value* input : node.inputs()) {
-      port = write_port(child(layer, "input"), port_id++, input);
+      write_port(child(layer, "input"), port_id++, input);
     }
     for (const Value* output : node.outputs()) {
-      port = write_port(child(layer, "output"), port_id++, output);
+      const Element port = write_port(child(layer, "output"), port_id++, output);
       const Strings names = names_of(output);
       if (!names.empty()) put(port, "names", name_list(names));
+      const Node* owner = port_owning(output);
+      const Layout layout = owner ? layout_of(*owner) : Layout();
+      if (!layout.empty()) write_mark(port, "layout", to_string(layout));
     }
-    write_metadata(layer, port, node.metadata);
+    write_metadata(layer, node.metadata);
     if (must_stay_a_division(node)) write_mark(layer, "nonconvertable_divide");
     if (!has_body(node.attrs())) return;
     write_bodies(layer, node, [&](Element element, const Graph& body) {
@@ -178,13 +203,11 @@ class GraphWriter {
     return port;
   }
 
-  static void write_metadata(Element layer, Element last_port, const Metadata& metadata) {
+  static void write_metadata(Element layer, const Metadata& metadata) {
     for (const auto& [key, value] : metadata) {
       if (key == decompression_mark) {
         write_mark(layer, key);
-      } else if (key == "layout") {
-        write_mark(last_port, key, value);
-      } else {
+      } else if (key != "layout") {
         const Element entry = child(layer, "rt_info").append_child("user_data");
         put(entry, "name", key);
         put(entry, "value", value);
@@ -194,10 +217,7 @@ class GraphWriter {
 
   /// OpenVINO calls a port by any one of its tensor's names, so it gets no others.
   Strings names_of(const Value* value) {
-    const auto is_result = [](const Use& use) { return use.node->is(ops::Result); };
-    const auto result = std::ranges::find_if(value->uses(), is_result);
-    const Node* port = result != value->uses().end() ? result->node : value->producer();
-    if (port->is(ops::Result) || port->is(ops::Parameter)) return port_names(*port);
+    if (const Node* port = port_owning(value)) return port_names(*port);
     Strings names;
     for (const std::string& name : value->names) {
       // A backslash would escape the comma after it.
@@ -218,7 +238,7 @@ class GraphWriter {
   const WeightsFile& weights_;
   std::vector<const Node*> order_;
   std::vector<int64_t> ids_;  ///< By node id.
-  UniqueNames layer_names_;
+  Strings layer_names_;       ///< By node id.
   UniqueNames tensor_names_;
 };
 

@@ -84,6 +84,9 @@ ModelDef load_model(const std::string& path);
 /// The element type that a `TensorProto.DataType` stands for.
 ElementType element_type_of_code(int64_t code);
 
+/// A node's inputs, and then the names that its sub-graphs take from outside.
+std::vector<std::string_view> names_read_by(const NodeDef& node);
+
 /// Puts every node after those whose outputs it reads. Fails on a cycle.
 void sort_nodes(std::vector<NodeDef>& nodes);
 

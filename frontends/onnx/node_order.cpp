@@ -14,8 +14,6 @@ namespace {
 
 using Names = std::vector<std::string_view>;
 
-Names names_read_by(const NodeDef& node);
-
 /// The names that a sub-graph takes from the graphs around it.
 Names outer_names(const GraphDef& graph) {
   Names names(graph.outputs.begin(), graph.outputs.end());
@@ -31,16 +29,6 @@ Names outer_names(const GraphDef& graph) {
     std::ranges::copy(names_read_by(node), std::back_inserter(names));
   }
   std::erase_if(names, [&](std::string_view name) { return own.contains(name); });
-  return names;
-}
-
-Names names_read_by(const NodeDef& node) {
-  Names names(node.inputs.begin(), node.inputs.end());
-  for (const AttributeDef& attribute : node.attributes) {
-    if (const auto* subgraph = std::get_if<Subgraph>(&attribute.value)) {
-      std::ranges::copy(outer_names(**subgraph), std::back_inserter(names));
-    }
-  }
   return names;
 }
 
@@ -66,6 +54,16 @@ Edges find_edges(const std::vector<NodeDef>& nodes) {
 }
 
 }  // namespace
+
+Names names_read_by(const NodeDef& node) {
+  Names names(node.inputs.begin(), node.inputs.end());
+  for (const AttributeDef& attribute : node.attributes) {
+    if (const auto* subgraph = std::get_if<Subgraph>(&attribute.value)) {
+      std::ranges::copy(outer_names(**subgraph), std::back_inserter(names));
+    }
+  }
+  return names;
+}
 
 void sort_nodes(std::vector<NodeDef>& nodes) {
   const Edges edges = find_edges(nodes);

@@ -1,40 +1,31 @@
 #include "decant/frontends/onnx/reader.h"
 
+#include "decant/frontends/onnx/cut.h"
 #include "decant/frontends/onnx/importers.h"
 #include "decant/frontends/onnx/scope.h"
 #include "decant/frontends/onnx/support.h"
 
 namespace decant::onnx {
-namespace {
-
-Exprs declare_model_inputs(const GraphDef& source, const ReadOptions& options, Region& region) {
-  std::vector<InputDeclaration> declared;
-  for (const PortDef& input : source.inputs) {
-    require(input.type.has_value(), "input '{}' has no element type", input.name);
-    declared.push_back({input.name, *input.type});
-  }
-  Exprs inputs;
-  for (Value* input : declare_inputs(region.graph(), declared, options)) {
-    inputs.emplace_back(region, input);
-  }
-  return inputs;
-}
-
-}  // namespace
 
 Graph read_model(const std::string& path, const ReadOptions& options) {
-  const ModelDef model = load_model(path);
-  require_supported(model);
+  ModelDef model = load_model(path);
   const GraphDef& source = model.graph;
   require(!source.outputs.empty(), "the model has no outputs");
 
   Region region;
-  const Exprs inputs = declare_model_inputs(source, options, region);
+  Exprs inputs;
+  for (Value* input : cut(model.graph, options, region.graph())) {
+    inputs.emplace_back(region, input);
+  }
+  require_supported(model);
   const Exprs outputs = Scope(model, region).import(source, inputs);
 
   Graph graph = std::move(region.graph());
   for (size_t i = 0; i < outputs.size(); ++i) {
-    graph.add_result(source.outputs[i], outputs[i].value());
+    Node* result = graph.add_result(source.outputs[i], outputs[i].value());
+    if (!options.outputs.empty() && options.outputs[i] != result->name) {
+      result->aliases = {options.outputs[i]};
+    }
   }
   graph.name = source.name;
   graph.metadata = model.metadata;

@@ -5,6 +5,7 @@
 
 #include "decant/frontends/onnx/importers.h"
 #include "decant/frontends/onnx/scope.h"
+#include "decant/ir/outline.h"
 
 namespace decant::onnx {
 namespace {
@@ -27,23 +28,11 @@ class Survey {
 
   void report() const {
     if (gaps_.empty()) return;
-    Strings lines;
-    for (const auto& [op, gap] : gaps_) {
-      lines.push_back(concat("\n  {}: {} {} '{}'", op, gap.count,
-                             gap.count == 1 ? "node," : "nodes, such as", gap.first_node));
-    }
-    fail(
-        "the model has ops that Decant does not support; export it with other ops, or with "
-        "another opset from {} to {}:{}",
-        oldest_opset, newest_opset, join(lines, ""));
+    throw UnsupportedOps(gaps_, concat("export it with other ops or another opset from {} to {}",
+                                       oldest_opset, newest_opset));
   }
 
  private:
-  struct Gap {
-    std::string first_node;
-    size_t count = 0;
-  };
-
   void visit(const AttributeDefs& attributes) {
     for (const AttributeDef& attribute : attributes) {
       if (const auto* subgraph = std::get_if<Subgraph>(&attribute.value)) visit(**subgraph);
@@ -60,7 +49,7 @@ class Survey {
     if (!is_too_new && find_importer(node.op, opset)) return;
     const std::string op = opset > 0 ? concat("{} (opset {})", node.op, opset)
                                      : concat("{} (the model names no opset for it)", node.op);
-    ++gaps_.try_emplace(op, Gap{node.name}).first->second.count;
+    ++gaps_.try_emplace(op, UnsupportedOps::Gap{node.name}).first->second.count;
   }
 
   void visit(const FunctionDef& function) {
@@ -78,7 +67,7 @@ class Survey {
   const ModelDef& model_;
   std::vector<const FunctionDef*> calls_;
   std::set<const FunctionDef*> visited_;
-  std::map<std::string, Gap> gaps_;
+  UnsupportedOps::Gaps gaps_;
 };
 
 }  // namespace

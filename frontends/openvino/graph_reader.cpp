@@ -1,7 +1,5 @@
 #include "decant/frontends/openvino/graph_reader.h"
 
-#include <map>
-
 #include "decant/frontends/openvino/importers.h"
 #include "decant/ir/strings.h"
 
@@ -24,21 +22,31 @@ ImportFunction importer_of(pugi::xml_node layer) {
   return find_importer(layer.attribute("type").value(), opset_of(layer));
 }
 
-struct UnsupportedFinder final : pugi::xml_tree_walker {
-  struct Count {
-    std::string example;
-    int layers = 0;
-  };
+/// What Decant keeps of a layer's `rt_info`.
+Metadata read_marks(pugi::xml_node owner) {
+  Metadata marks;
+  for (const pugi::xml_node entry : owner.child("rt_info").children()) {
+    const std::string name = entry.attribute("name").value();
+    if (std::string_view(entry.name()) == "user_data") {
+      marks.emplace_back(name, entry.attribute("value").value());
+    } else if (name == "decompression") {
+      marks.emplace_back(name, "");
+    }
+  }
+  return marks;
+}
 
+struct UnsupportedFinder final : pugi::xml_tree_walker {
   bool for_each(pugi::xml_node& element) override {
     if (std::string_view(element.name()) != "layer" || importer_of(element)) return true;
     const std::string op =
         concat("{} ({})", element.attribute("type").value(), element.attribute("version").value());
-    ++found.try_emplace(op, Count{element.attribute("name").value()}).first->second.layers;
+    const UnsupportedOps::Gap first{element.attribute("name").value()};
+    ++found.try_emplace(op, first).first->second.count;
     return true;
   }
 
-  std::map<std::string, Count> found;
+  UnsupportedOps::Gaps found;
 };
 
 }  // namespace
@@ -63,33 +71,62 @@ ValueType GraphReader::declared_type(const Topology::Entry& parameter) {
 
 Exprs GraphReader::import(Region& region, const Exprs& parameter_values) const {
   require(region.depth() <= max_depth, "bodies nest more than {} deep", max_depth);
-  std::vector<Exprs> outputs(topology_.layers.size());
+  Exprs tensors(topology_.tensor_count);
   auto next_parameter = parameter_values.begin();
   for (const Topology::Entry* parameter : parameters()) {
-    outputs[parameter - topology_.layers.data()] = {*next_parameter++};
+    tensors[parameter->first_tensor] = *next_parameter++;
   }
-  for (const size_t position : topology_.order) {
-    const Topology::Entry& entry = topology_.layers[position];
-    if (entry.type == "parameter") continue;
-    const auto import_entry = [&] {
-      Exprs inputs;
-      for (const auto& [layer, output] : entry.inputs) {
-        require(output < outputs[layer].size(),
-                "it reads output {} of {}, which has no such output", output,
-                describe(topology_.layers[layer].element));
-        inputs.push_back(outputs[layer][output]);
-      }
-      if (entry.type != "result") return import_layer(region, entry, std::move(inputs));
-      require(inputs.size() == 1, "expected 1 input, found {}", inputs.size());
-      return inputs;
-    };
-    outputs[position] = with_context(import_entry, "{}", describe(entry.element));
-  }
+  import_layers(region, tensors, nullptr);
   Exprs result_values;
   for (const Topology::Entry* result : results()) {
-    result_values.push_back(outputs[result - topology_.layers.data()][0]);
+    result_values.push_back(value_of(tensors, result->inputs[0]));
   }
   return result_values;
+}
+
+Exprs GraphReader::import(Region& region, const Part& part) const {
+  Exprs tensors(topology_.tensor_count);
+  for (size_t tensor = 0; tensor < tensors.size(); ++tensor) {
+    if (Value* input = part.input_for(tensor)) tensors[tensor] = {region, input};
+  }
+  for (const Topology::Entry* parameter : parameters()) {
+    Expr& input = tensors[parameter->first_tensor];
+    if (input) input = cast(input, declared_type(*parameter).element);
+  }
+  import_layers(region, tensors, &part);
+  Exprs values;
+  for (const Part::Output& output : part.outputs()) {
+    values.push_back(tensors[output.tensor]);
+    require(static_cast<bool>(values.back()), "output {} has no value", values.size() - 1);
+  }
+  return values;
+}
+
+Expr GraphReader::value_of(const Exprs& tensors, Topology::Source source) const {
+  const Expr value = tensors[topology_.tensor_of(source)];
+  if (value) return value;
+  fail("it reads output {} of {}, which has no such output", source.output,
+       describe(topology_.layers[source.layer].element));
+}
+
+void GraphReader::import_layers(Region& region, Exprs& tensors, const Part* part) const {
+  for (const size_t position : topology_.order) {
+    const Topology::Entry& entry = topology_.layers[position];
+    if (entry.type == "parameter" || entry.type == "result") continue;
+    if (part && !part->needs(position)) continue;
+    const auto import_entry = [&] {
+      Exprs inputs;
+      for (const Topology::Source& source : entry.inputs) {
+        Value* cut = part ? part->input_at(position, inputs.size()) : nullptr;
+        inputs.push_back(cut ? Expr(region, cut) : value_of(tensors, source));
+      }
+      return import_layer(region, entry, std::move(inputs));
+    };
+    const Exprs outputs = with_context(import_entry, "{}", describe(entry.element));
+    for (size_t i = 0; i < std::min(outputs.size(), entry.output_count); ++i) {
+      if (!tensors[entry.first_tensor + i]) tensors[entry.first_tensor + i] = outputs[i];
+    }
+  }
 }
 
 Exprs GraphReader::import_layer(Region& region, const Topology::Entry& entry, Exprs inputs) const {
@@ -114,29 +151,16 @@ Exprs GraphReader::import_layer(Region& region, const Topology::Entry& entry, Ex
   return outputs;
 }
 
-void check_supported(pugi::xml_node net) {
+void GraphReader::check_supported(const Part& part) const {
   UnsupportedFinder finder;
-  net.traverse(finder);
+  for (const size_t position : topology_.order) {
+    if (!part.needs(position)) continue;
+    pugi::xml_node layer = topology_.layers[position].element;
+    finder.for_each(layer);
+    layer.traverse(finder);
+  }
   if (finder.found.empty()) return;
-  std::string report = "the model uses ops that Decant does not support:";
-  for (const auto& [op, count] : finder.found) {
-    report += concat("\n  {}: {} layer{}, such as '{}'", op, count.layers,
-                     count.layers == 1 ? "" : "s", count.example);
-  }
-  fail("{}\nConvert the model's source instead, or export it without these ops.", report);
-}
-
-Metadata read_marks(pugi::xml_node owner) {
-  Metadata marks;
-  for (const pugi::xml_node entry : owner.child("rt_info").children()) {
-    const std::string name = entry.attribute("name").value();
-    if (std::string_view(entry.name()) == "user_data") {
-      marks.emplace_back(name, entry.attribute("value").value());
-    } else if (name == "layout" || name == "decompression") {
-      marks.emplace_back(name, entry.attribute(name.c_str()).value());
-    }
-  }
-  return marks;
+  throw UnsupportedOps(finder.found, "convert the model's source instead");
 }
 
 }  // namespace decant::openvino

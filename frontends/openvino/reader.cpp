@@ -35,51 +35,65 @@ pugi::xml_node nth_port(pugi::xml_node ports, size_t position) {
   return *std::next(ports.children("port").begin(), static_cast<int64_t>(position));
 }
 
-void describe_port(Node& port, const Strings& names, pugi::xml_node element) {
-  port.name = names[0];
-  port.aliases.assign(names.begin() + 1, names.end());
-  port.metadata = read_marks(element);
-}
-
 /// A v10 model that computes in f16 takes and gives f32.
 ElementType port_type(ElementType inner, bool is_v10) {
   return is_v10 && inner == ElementType::f16 ? ElementType::f32 : inner;
 }
 
-Exprs declare_parameters(Region& region, const GraphReader& reader, const ReadOptions& options,
-                         bool is_v10) {
-  const std::vector<const Topology::Entry*> layers = reader.parameters();
-  const auto port_of = [](const Topology::Entry* layer) {
-    return layer->element.child("output").child("port");
-  };
-  const auto names_of = [&](const Topology::Entry* layer) {
-    return ordered_names(parse_names(port_of(layer).attribute("names").value()),
-                         layer->element.attribute("name").value(), is_v10);
-  };
-  std::vector<InputDeclaration> declared;
-  for (const Topology::Entry* layer : layers) {
-    const ValueType inner = GraphReader::declared_type(*layer);
-    declared.push_back({names_of(layer)[0], {port_type(inner.element, is_v10), inner.shape}});
+/// A tensor's names. Its layer lends it one if it has none, and in v10 always.
+Strings tensor_names(const Topology::Entry& layer, size_t output, bool is_v10,
+                     pugi::xml_node result = {}) {
+  std::string layer_name = layer.element.attribute("name").value();
+  if (layer.output_count > 1) layer_name += concat(".{}", output);
+  Strings names = parse_names(result.attribute("output_names").value());
+  if (names.empty() && output < layer.output_count) {
+    names = parse_names(nth_port(layer.element.child("output"), output).attribute("names").value());
   }
-  Exprs inputs;
-  for (Value* input : declare_inputs(region.graph(), declared, options)) {
-    const Topology::Entry* layer = layers[inputs.size()];
-    describe_port(*input->producer(), names_of(layer), port_of(layer));
-    inputs.push_back(cast({region, input}, GraphReader::declared_type(*layer).element));
-  }
-  return inputs;
+  return ordered_names(names, layer_name, is_v10);
 }
 
-Strings output_names(const Topology& topology, const Topology::Entry& result, bool is_v10) {
-  const auto [layer, output] = result.inputs[0];
-  const pugi::xml_node producer = topology.layers[layer].element;
-  const pugi::xml_node ports = producer.child("output");
-  std::string layer_name = producer.attribute("name").value();
-  if (ports.first_child() != ports.last_child()) layer_name += concat(".{}", output);
+Layout layout_at(const Topology::Entry& layer, size_t output) {
+  if (output >= layer.output_count) return {};
+  const pugi::xml_node marks = nth_port(layer.element.child("output"), output).child("rt_info");
+  return Layout(marks.find_child_by_attribute("name", "layout").attribute("layout").value());
+}
 
-  const Strings on_tensor = parse_names(nth_port(ports, output).attribute("names").value());
-  const Strings on_result = parse_names(result.element.attribute("output_names").value());
-  return ordered_names(on_result.empty() ? on_tensor : on_result, layer_name, is_v10);
+std::string variable_of(const Topology::Entry& layer) {
+  return layer.element.child("data").attribute("variable_id").value();
+}
+
+Outline outline_of(const Topology& topology, bool is_v10) {
+  Outline outline;
+  outline.tensors.resize(topology.tensor_count);
+  outline.nodes.resize(topology.layers.size());
+  std::multimap<std::string, size_t> assigned;
+  for (const Topology::Entry& layer : topology.layers) {
+    if (layer.type == "assign") assigned.emplace(variable_of(layer), layer.first_tensor);
+    if (layer.type == "result") outline.outputs.push_back(topology.tensor_of(layer.inputs[0]));
+    if (layer.type != "parameter") continue;
+    const ValueType inner = GraphReader::declared_type(layer);
+    outline.tensors[layer.first_tensor] = tensor_names(layer, 0, is_v10);
+    outline.inputs.push_back(
+        {layer.first_tensor, {port_type(inner.element, is_v10), inner.shape}, layout_at(layer, 0)});
+  }
+  for (const size_t position : topology.order) {
+    const Topology::Entry& layer = topology.layers[position];
+    if (layer.type == "parameter" || layer.type == "result") continue;
+    Outline::Operation& node = outline.nodes[position];
+    node = {layer.element.attribute("name").value(), layer.element.attribute("type").value()};
+    for (const Topology::Source& source : layer.inputs) {
+      node.inputs.push_back(topology.tensor_of(source));
+    }
+    for (size_t i = 0; i < std::max<size_t>(layer.output_count, 1); ++i) {
+      node.outputs.push_back(layer.first_tensor + i);
+      outline.tensors[node.outputs.back()] = tensor_names(layer, i, is_v10);
+    }
+    if (layer.type != "readvalue") continue;
+    for (auto [assign, end] = assigned.equal_range(variable_of(layer)); assign != end; ++assign) {
+      node.inputs.push_back(assign->second);
+    }
+  }
+  return outline;
 }
 
 pugi::xml_node parse_net(pugi::xml_document& document, const std::string& path) {
@@ -104,7 +118,6 @@ pugi::xml_node parse_net(pugi::xml_document& document, const std::string& path) 
 Graph read_model(const std::string& xml_path, const ReadOptions& options) {
   pugi::xml_document document;
   const pugi::xml_node net = parse_net(document, xml_path);
-  check_supported(net);
 
   const std::string bin_path = std::filesystem::path(xml_path).replace_extension(".bin");
   Region region;
@@ -116,14 +129,28 @@ Graph read_model(const std::string& xml_path, const ReadOptions& options) {
   Weights weights(bin_path);
   const GraphReader reader(net, weights);
   const bool is_v10 = integer_attribute(net, "version") == 10;
-  const Exprs values = reader.import(region, declare_parameters(region, reader, options, is_v10));
-  require(!values.empty(), "the model has no Result layer");
-  auto value = values.begin();
-  for (const Topology::Entry* layer : reader.results()) {
-    const Expr inner = *value++;
-    describe_port(*graph.add_result("", cast(inner, port_type(inner.type(), is_v10)).value()),
-                  output_names(reader.topology(), *layer, is_v10),
-                  layer->element.child("input").child("port"));
+  const Outline outline = outline_of(reader.topology(), is_v10);
+  require(!outline.outputs.empty(), "the model has no Result layer");
+  const Part part(outline, options, graph);
+  reader.check_supported(part);
+
+  const Exprs values = reader.import(region, part);
+  const std::vector<const Topology::Entry*> own_results = reader.results();
+  for (size_t i = 0; i < values.size(); ++i) {
+    Node* result =
+        graph.add_result("", cast(values[i], port_type(values[i].type(), is_v10)).value());
+    const auto& [tensor, given_name] = part.outputs()[i];
+    Strings names = outline.tensors[tensor];
+    if (given_name.empty()) {
+      const Topology::Entry& layer = *own_results[i];
+      const Topology::Entry& producer = reader.topology().layers[layer.inputs[0].layer];
+      names = tensor_names(producer, layer.inputs[0].output, is_v10, layer.element);
+      set_layout(*result, layout_at(producer, layer.inputs[0].output));
+    } else if (std::ranges::count(names, given_name) == 0) {
+      names.push_back(given_name);
+    }
+    result->name = names[0];
+    result->aliases.assign(names.begin() + 1, names.end());
   }
   return std::move(graph);
 }

@@ -71,7 +71,12 @@ Topology::Topology(pugi::xml_node parent) {
       inputs.push_back(port_positions(element.child("input")));
       outputs.push_back(port_positions(element.child("output")));
       layers.push_back({element, lower_case(element.attribute("type").value()), id,
-                        std::vector<Source>(inputs.back().size(), {unconnected, 0})});
+                        std::vector<Source>(inputs.back().size(), {unconnected, 0}), tensor_count,
+                        outputs.back().size()});
+      require(layers.back().type != "result" || inputs.back().size() == 1,
+              "expected 1 input, found {}", inputs.back().size());
+      // An Assign without a port has a tensor too, by which its ReadValue keeps it in a part.
+      tensor_count += std::max<size_t>(outputs.back().size(), 1);
     };
     with_context(add_layer, "{}", describe(element));
   }

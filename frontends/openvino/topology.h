@@ -21,11 +21,19 @@ struct Topology {
     std::string type;  ///< In lower case.
     int64_t id;
     std::vector<Source> inputs;
+    size_t first_tensor;
+    size_t output_count;
   };
 
   /// `parent` holds `layers` and `edges`. Fails on a missing or a doubled edge, and on a cycle.
   explicit Topology(pugi::xml_node parent);
 
+  /// The outputs of all layers are numbered in the order of the document.
+  size_t tensor_of(Source source) const {
+    return layers[source.layer].first_tensor + source.output;
+  }
+
+  size_t tensor_count = 0;
   /// In the order of the document.
   std::vector<Entry> layers;
   /// The positions of the layers that a Result or an Assign needs, inputs first.

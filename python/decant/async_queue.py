@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 
 from decant._core import Error
-from decant.runtime import CompiledModel, InferRequest, Results
+from decant.runtime import CompiledModel, InferRequest
 
 
 class QueuedRequest(InferRequest):
-    """A request that keeps the results of its latest inference."""
+    """A request that keeps the user's data of its latest inference."""
 
-    results: Results | None = None
     userdata: Any = None
 
 
@@ -81,8 +80,8 @@ class AsyncInferQueue:
 
     def _run(self, request: QueuedRequest, inputs: Any, userdata: Any) -> None:
         try:
-            request.results, request.userdata = None, userdata
-            request.results = request.infer(inputs)
+            request.userdata = userdata
+            request.infer(inputs)
             if self._callback:
                 self._callback(request, userdata)
         except BaseException as failure:

@@ -6,6 +6,7 @@ import resource
 import shutil
 import subprocess
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import onnx
@@ -13,6 +14,7 @@ import pytest
 
 import decant
 from cases import Fixed, assert_same, from_text, noise, one_node
+from test_convert_flags import IMAGE, classifier, inner
 
 PROGRAMS = Path(decant.__file__).parents[2] / "bin"
 
@@ -28,11 +30,11 @@ def cli(tmp_path):
     """Runs the command in the test's folder, where `model.onnx` has two inputs."""
     onnx.save(from_text(TWO_INPUTS).model, tmp_path / "model.onnx")
 
-    def cli(*arguments, status=0, **options):
-        command = [PROGRAMS / "decant", *arguments]
+    def cli(*arguments, status=0, program="decant", **options):
+        command = [PROGRAMS / program, *arguments]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, **options)
         assert done.returncode == status, done.stderr
-        return done.stdout if status == 0 else done.stderr
+        return done.stdout + done.stderr
 
     return cli
 
@@ -73,16 +75,15 @@ def test_input_flags(cli, tmp_path, flags, inputs):
 @pytest.mark.parametrize(
     ("flags", "status", "phrase"),
     [
-        (["--input", "c[1,3],a"], 1, "no input named 'c'; its inputs are 'a' f32[n,3], 'b'"),
-        (["--input", "a[1,3]"], 1, "input 'b' is not listed"),
+        (["--input", "c[1,3],a"], 1, "'a' f32[n,3], 'b' f32[n,3], has no tensor or node named 'c'"),
+        (["--input_shape", "[1,3]"], 1, "without their names, but the model has 2"),
         (["--input", "a[3],b"], 1, "one size per axis"),
         (["--input", "a[2,3],b[4,3]"], 1, "do not broadcast"),
         (["--input", "a[1,x],b"], 2, "found 'x'"),
         (["--input", "a[1,3,b"], 2, "brackets"),
         (["--input", "a[1,3],b", "--input_shape", "[1,3],[1,3]"], 2, "one flag or the other"),
         (["--compress_to_fp16=maybe"], 2, "maybe"),
-        (["--output_model", "model.onnx"], 2, "must end in .xml"),
-        (["--no_such_flag"], 2, "--no_such_flag"),
+        (["--ouput_dir", "a"], 2, "did you mean '--output_dir'"),
     ],
 )
 def test_a_failed_conversion_touches_nothing(cli, tmp_path, flags, status, phrase):
@@ -90,6 +91,24 @@ def test_a_failed_conversion_touches_nothing(cli, tmp_path, flags, status, phras
     before = contents(tmp_path)
     assert phrase in cli("convert", "model.onnx", *flags, status=status)
     assert contents(tmp_path) == before
+
+
+def test_mo_takes_an_old_command_line(cli, save, tmp_path):
+    save(classifier().model)
+    line = """-w model.onnx -o out -n net -b 2 -ms [1,2,3] --scale_value (2,2,2) --reverse_input
+        --data_type=FP16 --framework onnx --use_new_frontend --disable_fusing --silent True"""
+    printed = cli(*line.split(), program="mo")
+    assert "input  'image' f32[2,3,8,10]" in printed
+    assert "channels reversed, then has [1,2,3] subtracted, then is divided by [2,2,2]" in printed
+    assert "warning: switches for mo's own passes" in printed
+    assert 'element_type="f16"' in (tmp_path / "out" / "net.xml").read_text()
+
+
+@pytest.mark.parametrize("flags", [["--progress", "--stream_output"], ["--log_level", "DEBUG"]])
+def test_progress(cli, flags):
+    stages = [line.split()[-1] for line in cli("convert", "model.onnx", *flags).splitlines()]
+    assert stages.index("read") < stages.index("sink_transposes") < stages.index("write")
+    assert "%" not in cli("convert", "model.onnx")
 
 
 def test_a_write_that_fails_touches_nothing(cli, save, tmp_path):
@@ -164,6 +183,66 @@ def test_run_refuses(cli, tmp_path, inputs, phrase):
     np.save(tmp_path / "wide.npy", noise(2, 4))
     (tmp_path / "cut.npy").write_bytes((tmp_path / "good.npy").read_bytes()[:-1])
     assert phrase in cli("run", "model.onnx", "--input", *inputs, status=1)
+
+
+@pytest.mark.parametrize("device", ["CPU", "REFERENCE"])
+def test_run_shows_inner_tensors(cli, save, tmp_path, device):
+    save(classifier().model)
+    np.save(tmp_path / "x.npy", IMAGE)
+    flags = ["run", "model.onnx", "-i", "x.npy", "-d", device, "-o", "out", "--tensor", "features"]
+    assert "pool: f32[1,4,1,1]" in cli(*flags, "--tensor", "pool")
+    saved = [np.load(tmp_path / "out" / f"{name}.npy") for name in ("features", "pool")]
+    assert_same(saved, inner(classifier(), "features", "pooled"))
+    assert "or 'joined'?" in cli(*flags, "--tensor", "joind", status=1)
+
+
+def test_check(cli, save, tmp_path):
+    save(classifier().model)
+    assert "They agree within 0.0001" in cli("check", "model.onnx")
+    assert "They agree within 0.01" in cli("check", "model.onnx", "--compress_to_fp16")
+    cli("convert", "model.onnx", "--compress_to_fp16")
+    printed = cli("check", "model.onnx", "model.xml", "--tolerance", "1e-5", status=1)
+    assert "first tensor to diverge is 'features'" in printed
+    assert "the pass 'compress_to_f16'" in printed
+
+    cli("convert", "model.onnx")
+    xml = tmp_path / "model.xml"
+    xml.write_text(xml.read_text().replace('type="ReLU"', 'type="Abs"'))
+    np.save(tmp_path / "x.npy", IMAGE)
+    printed = cli("check", "model.onnx", "model.xml", "--input", "image=x.npy", status=1)
+    assert "is 'positive'" in printed
+    assert "node 'relu' (Relu)" in printed
+    assert "lies in the second model" in printed
+
+
+def test_inspect(cli, save):
+    save(classifier().model)
+    report = json.loads(cli("inspect", "model.onnx", "--json"))
+    assert report["inputs"] == [{"name": "image", "type": "f32", "shape": [1, 3, 8, 10]}]
+    assert (report["source_ops"]["Conv"], report["ops"]["Convolution"]) == (1, 1)
+    assert report["parameters"] == 4 * 27 + 4 + 20
+    assert report["flops"] == 2 * (4 * 6 * 8 * 27 + 20)
+    save(from_text("g (float[n, 3] x, float[3, 5] w) => (y) { y = MatMul(x, w) }").model)
+    assert "FLOPs       30*n" in cli("inspect", "model.onnx")
+
+
+def test_inspect_lists_unsupported_ops(cli, save):
+    save(from_text("g (float[n] x) => (y) { [odd] y = local.Odd(x) }").model)
+    printed = cli("inspect", "model.onnx")
+    assert "'x' f32[n]" in printed
+    assert "unsupported local.Odd (opset 1): 1, such as 'odd'" in printed
+
+
+def test_names_stay_text_in_a_drawing(cli, save, tmp_path):
+    name = '"]; <b>&amp;\\N'
+    case = one_node("Relu", noise(2))
+    case.model.graph.node[0].name = name
+    save(case.model)
+    cli("inspect", "model.onnx", "--graph", "a $(b).svg")
+    assert name in ElementTree.parse(tmp_path / "a $(b).svg").getroot().itertext()
+    assert "install Graphviz" in cli(
+        "inspect", "model.onnx", "--graph", "a.png", status=1, env={"PATH": ""}
+    )
 
 
 def test_bench(cli):

@@ -138,7 +138,7 @@ def test_xml_as_editors_save_it(product, encode):
     [
         ("</net>", "", "damaged or cut short"),
         ('version="11"', 'version="7"', "IR version 7"),
-        ('type="MatMul"', 'type="Magic"', "Magic (opset1): 1 layer, such as 'the_node'"),
+        ('type="MatMul"', 'type="Magic"', "Magic (opset1): 1 node, 'the_node'"),
         ("transpose_a=", "transpose_c=", "layer 'the_node' (MatMul): the attribute transpose_c"),
         ('transpose_a="false"', 'transpose_a="no"', "expected true or false, found 'no'"),
         ('offset="0"', 'offset="-64"', "cut short or belongs to another model"),

@@ -53,8 +53,9 @@ Expr range(NodeReader& node) {
 Expr shape(NodeReader& node) {
   const int64_t start = node.integer("start", 0);
   const int64_t end = node.integer("end", to_end);
-  return start == 0 && end == to_end ? shape_of(node.input(0))
-                                     : sizes_of(node.input(0), start, end);
+  // A node even for a fixed shape, so that it follows when an earlier Reshape gets new sizes.
+  const Expr sizes = build(ops::ShapeOf, {node.input(0)});
+  return start == 0 && end == to_end ? sizes : slice(sizes, 0, start, end);
 }
 
 Expr reshape_to_input(NodeReader& node) {

@@ -1,0 +1,5 @@
+#include "decant/cli/command_line.h"
+
+int main(int argc, char** argv) {
+  return decant::cli::execute(decant::cli::Program::mo, std::span(argv, argc).subspan(1));
+}

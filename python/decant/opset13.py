@@ -1,0 +1,3 @@
+"""`decant.ops` under the name that OpenVINO's scripts import."""
+
+from decant.ops import *  # noqa: F403
