@@ -23,7 +23,15 @@ DEFAULT_MODELS = (
     "minilm",
     "bert-base",
 )
-HELD_OUT_MODELS = ("ocr-detection", "ocr-recognition", "piper", "whisper-tiny")
+# These were picked after the kernels were tuned.
+HELD_OUT_MODELS = (
+    "regnet-y",
+    "inception-v3",
+    "swin-tiny",
+    "detr",
+    "wav2vec2-base",
+    "t5-encoder",
+)
 INT8_MODELS = tuple(UNQUANTIZED)
 ERROR_SHIFTS = range(0, 60, 10)
 

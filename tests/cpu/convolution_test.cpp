@@ -148,6 +148,17 @@ TEST(Convolution, WinogradJoinsNarrowGroups) {
   model.check();
 }
 
+TEST(Convolution, TapsOnThePaddingAreLeftOut) {
+  for (const auto& [dilation, stride] : {std::pair{9, 1}, {12, 2}, {40, 1}}) {
+    TestModel model;
+    Value* y = model.op(ops::GroupConvolution,
+                        {images(model, {2, 70, 17, 23}), model.weights({2, 69, 35, 3, 3})},
+                        padded(dilation, stride).set({attr::dilations, {dilation, dilation}}));
+    y = model.op(ops::Tanh, {model.add(biased(model, y), model.input(y->shape().to_ints()))});
+    EXPECT_EQ(model.check(y), "copy,convolution by taps,copy");
+  }
+}
+
 TEST(Convolution, FewFiltersComputeRunsOfPixelsAndSpreadNoNaN) {
   for (const auto& [width, stride] : {std::pair{24, 1}, {32, 2}, {21, 1}}) {
     TestModel model;

@@ -260,6 +260,10 @@ TEST(Bf16, ProductsAreThoseOfTheRoundedOperands) {
     y = model.op(ops::Convolution,
                  {model.input(operand({1, 17, 9, 9})), model.constant(operand({70, 17, 1, 1}))});
     model.output(model.op(ops::GroupConvolution, {y, model.weights({70, 1, 1, 3, 3})}));
+    model.output(model.op(
+        ops::Convolution,
+        {model.input(operand({1, 34, 9, 9})), model.constant(operand({20, 34, 3, 3}))},
+        {{attr::dilations, {8, 8}}, {attr::pads_begin, {8, 8}}, {attr::pads_end, {8, 8}}}));
   };
   TestModel model;
   TestModel rounded;

@@ -117,6 +117,13 @@ EXPORTED = {
         "minilm-dynamo": inputs.sentences,
         "distilgpt2": inputs.gpt2_steps,
         "whisper-tiny": inputs.speech_features,
+        "regnet-y": partial(inputs.images, 199, 231),
+        "inception-v3": partial(inputs.images, 299, 299),
+        "swin-tiny": inputs.images,
+        "deeplab-v3": partial(inputs.images, 257, 353),
+        "detr": partial(inputs.images, 333, 421),
+        "wav2vec2-base": lambda: [{"audio": inputs.noise(1, 37013)}],
+        "t5-encoder": lambda: [{"input_ids": inputs.tokens(1, 77)}],
     }.items()
 } | {"resnet50-folded-int8": quantized_classifier("resnet50-folded-int8", "resnet50")}
 

@@ -35,24 +35,34 @@ class Call(torch.nn.Module):  # type: ignore[misc]
         return self.call(self.model, *inputs)
 
 
-def classifier(module: torch.nn.Module) -> Traceable:
-    return Traceable(module, {"image": torch.randn(1, 3, 224, 224)}, ["logits"])
+def classifier(module: torch.nn.Module, size: tuple[int, int] = (224, 224)) -> Traceable:
+    return Traceable(module, {"image": torch.randn(1, 3, *size)}, ["logits"])
 
 
 def pretrained_classifier(name: str) -> Traceable:
     return classifier(timm.create_model(f"hf_hub:timm/{name}", pretrained=True))
 
 
-def random_classifier(name: str) -> Traceable:
+def calibrated(name: str, size: tuple[int, int], **options: Any) -> torch.nn.Module:
     """Random weights that behave like trained ones: all distinct, with BatchNorm calibrated."""
-    module = torchvision.models.get_model(name)
+    module = torchvision.models.get_model(name, **options)
     for parameter in module.parameters():
         parameter.add_(0.02 * torch.randn_like(parameter))
     for layer in module.modules():
         if isinstance(layer, torch.nn.BatchNorm2d):
             layer.momentum = 1.0
-    module.train()(torch.randn(8, 3, 224, 224))
-    return classifier(module)
+    module.train()(torch.randn(8, 3, *size))
+    return module
+
+
+def random_classifier(name: str, size: tuple[int, int] = (224, 224), **options: Any) -> Traceable:
+    return classifier(calibrated(name, size, **options), size)
+
+
+def deeplab() -> Traceable:
+    size = (257, 353)
+    model = calibrated("deeplabv3_mobilenet_v3_large", size, weights_backbone=None)
+    return classifier(Call(model, lambda model, image: model(image)["out"]), size)
 
 
 def load(kind: Any, name: str) -> Any:
@@ -117,6 +127,23 @@ def whisper() -> Traceable:
     return Traceable(Call(model, transcribe), inputs, ["logits"], axes)
 
 
+def detr() -> Traceable:
+    model = load(transformers.DetrForObjectDetection, "facebook/detr-resnet-50")
+    return classifier(Call(model, lambda model, image: model(image).logits), (333, 421))
+
+
+def wav2vec2() -> Traceable:
+    model = load(transformers.Wav2Vec2ForCTC, "facebook/wav2vec2-base-960h")
+    transcriber = Call(model, lambda model, audio: model(audio).logits)
+    return Traceable(transcriber, {"audio": torch.randn(1, 37013)}, ["logits"])
+
+
+def t5_encoder() -> Traceable:
+    model = load(transformers.T5EncoderModel, "google-t5/t5-small")
+    encoder = Call(model, lambda model, ids: model(input_ids=ids).last_hidden_state)
+    return Traceable(encoder, {"input_ids": torch.randint(1000, 2000, (1, 77))}, ["hidden"])
+
+
 # A name that ends in "-dynamo" goes through the torch.export exporter, the rest through the tracer.
 MODELS: dict[str, Callable[[], Traceable]] = {
     "resnet50": partial(pretrained_classifier, "resnet50.a1_in1k"),
@@ -128,6 +155,15 @@ MODELS: dict[str, Callable[[], Traceable]] = {
     "vit-base": vit,
     "distilgpt2": distilgpt2,
     "whisper-tiny": whisper,
+    "regnet-y": partial(random_classifier, "regnet_y_1_6gf", (199, 231)),
+    "inception-v3": partial(
+        random_classifier, "inception_v3", (299, 299), aux_logits=False, init_weights=False
+    ),
+    "swin-tiny": partial(random_classifier, "swin_t"),
+    "deeplab-v3": deeplab,
+    "detr": detr,
+    "wav2vec2-base": wav2vec2,
+    "t5-encoder": t5_encoder,
     "resnet18-dynamo": partial(pretrained_classifier, "resnet18.a1_in1k"),
     "minilm-dynamo": partial(text_encoder, "sentence-transformers/all-MiniLM-L6-v2"),
 }

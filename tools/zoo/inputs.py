@@ -16,8 +16,8 @@ def tokens(*shape: int, low: int = 1000, high: int = 20000) -> NDArray[np.int64]
     return np.random.default_rng(shape).integers(low, high, shape)
 
 
-def images() -> list[Inputs]:
-    return [{"image": noise(1, 3, 224, 224)}]
+def images(height: int = 224, width: int = 224) -> list[Inputs]:
+    return [{"image": noise(1, 3, height, width)}]
 
 
 def sentence_batch(count: int, length: int) -> Inputs:

@@ -96,6 +96,81 @@ void convolve_directly(const Machine& machine, const Convolution& convolution,
   });
 }
 
+bool prefers_single_taps(const Convolution& convolution) {
+  constexpr int64_t kLeastChannels = 32;
+  constexpr int64_t kLeastRun = 4;  // a lower tile takes as long
+  const Geometry& geometry = convolution.geometry;
+  const PackedWeights& weights = convolution.groups[0];
+  const bool is_plain =
+      weights.arithmetic == Arithmetic::f32 ? !weights.compressed.codes : convolution.reads_pairs();
+  if (!is_plain || convolution.taps_inside || !geometry.is_planar() ||
+      convolution.channels() < kLeastChannels) {
+    return false;
+  }
+  const auto share_of_work = [](const WindowAxis& axis, int64_t least) {
+    int64_t work = 0;
+    for (int64_t tap = 0; tap < axis.kernel; ++tap) {
+      const int64_t outputs = outputs_inside(axis, tap, {0, axis.output}).size();
+      if (outputs > 0) work += std::max(outputs, least);
+    }
+    return static_cast<double>(work) / static_cast<double>(axis.kernel * axis.output);
+  };
+  return share_of_work(geometry.y, 1) * share_of_work(geometry.x, kLeastRun) < 0.75;
+}
+
+void convolve_by_taps(const Machine& machine, const Convolution& convolution,
+                      const Images& images) {
+  const Kernels& kernels = machine.kernels;
+  const Geometry& geometry = convolution.geometry;
+  const WindowAxis& x = geometry.x;
+  const int64_t width = kernels.panel_width;
+  const int64_t units = convolution.groups[0].units() / geometry.taps();
+
+  // `product` is that of one tap and one panel, and starts at the first pixel of all.
+  const auto add_tap = [&](const Product& product, int64_t tap, Range pixels) {
+    for (int64_t pixel = pixels.begin; pixel < pixels.end;) {
+      const Geometry::Position at = geometry.output_position(pixel);
+      const Range line{at.x, std::min(x.output, at.x + pixels.end - pixel)};
+      const Range outputs = outputs_inside(x, tap % x.kernel, line);
+      const Geometry::Position source{at.image, 0, tap_position(geometry.y, at.y, tap / x.kernel),
+                                      tap_position(x, outputs.begin, tap % x.kernel)};
+      if (outputs.size() > 0 && source.y >= 0 && source.y < geometry.y.input) {
+        Product part = product;
+        part.a = {product.a.row(geometry.input_pixel(source)), product.a.stride * x.stride};
+        part.epilogue.addend = part.c = product.c.from(pixel + outputs.begin - at.x, 0);
+        part.extent.rows = outputs.size();
+        kernels.multiply(part);
+      }
+      pixel += line.size();
+    }
+  };
+  const ProductSize size{std::ssize(convolution.groups), geometry.output_pixels(),
+                         convolution.filters(), units};
+  for_each_block(machine, size, [&](int64_t group, const Block& block) {
+    const PackedWeights& weights = convolution.groups[group];
+    for (int64_t column = block.columns.begin; column < block.columns.end; column += width) {
+      const Extent extent{block.rows.size(), std::min(width, block.columns.end - column)};
+      const int64_t filter = group * weights.columns + column;
+      const Rows out = images.output.from(block.rows.begin, filter);
+      kernels.copy({weights.bias + column, 0}, out, extent);
+      for (int64_t tap = 0; tap < geometry.taps(); ++tap) {
+        add_tap({.a = images.input.from(0, group * units),
+                 .b = weights.panels.from(column / width, tap * units * width),
+                 .c = images.output.from(0, filter),
+                 .extent = extent,
+                 .depth = units,
+                 .arithmetic = weights.arithmetic},
+                tap, block.rows);
+      }
+      if (images.addend.data) {
+        kernels.binary(Binary::add, {out}, {images.addend.from(block.rows.begin, filter)}, out,
+                       extent);
+      }
+      kernels.unary(convolution.activation, out, out, extent);
+    }
+  });
+}
+
 void convolve_in_runs(const Machine& machine, const Convolution& convolution,
                       const Images& images) {
   const int64_t filters = convolution.filters();

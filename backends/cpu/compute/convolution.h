@@ -44,7 +44,12 @@ struct Convolution {
 void convolve_directly(const Machine& machine, const Convolution& convolution,
                        const Images& images);
 
-// The same with `run_weights`, where the runs fill the lines.
+// Whether so many taps fall on the padding, as those of wide dilations do, that it pays to leave
+// them out by multiplying tap by tap.
+bool prefers_single_taps(const Convolution& convolution);
+void convolve_by_taps(const Machine& machine, const Convolution& convolution, const Images& images);
+
+// Directly, with `run_weights` where the runs fill the lines.
 void convolve_in_runs(const Machine& machine, const Convolution& convolution, const Images& images);
 
 // Whether Winograd's method applies, and is expected to be faster than a `direct` product.

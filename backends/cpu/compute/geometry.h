@@ -68,6 +68,11 @@ inline Range steps_within(int64_t first, int64_t step, Range bounds, Range candi
   return {first_reaching(bounds.begin), first_reaching(bounds.end)};
 }
 
+// The outputs among `candidates` for which a tap falls on the input.
+inline Range outputs_inside(const WindowAxis& axis, int64_t tap, Range candidates) {
+  return steps_within(tap_position(axis, 0, tap), axis.stride, {0, axis.input}, candidates);
+}
+
 // The taps of one output that fall on the input.
 inline Range taps_inside(const WindowAxis& axis, int64_t output) {
   return steps_within(tap_position(axis, output, 0), axis.dilation, {0, axis.input},

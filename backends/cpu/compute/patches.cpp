@@ -22,7 +22,8 @@ PatchGatherer::PatchGatherer(const Kernels& kernels, const Geometry& geometry, C
       input_(input),
       pixel_size_(pixel_size),
       padding_(padding),
-      unpadded_(outputs_inside(geometry.x.kernel - 1, outputs_inside(0, {0, geometry.x.output}))) {}
+      unpadded_(outputs_inside(geometry.x, geometry.x.kernel - 1,
+                               outputs_inside(geometry.x, 0, {0, geometry.x.output}))) {}
 
 void PatchGatherer::operator()(Range pixels, Range depth, Bytes out) const {
   const WindowAxis& y = geometry_.y;
@@ -51,12 +52,6 @@ void PatchGatherer::operator()(Range pixels, Range depth, Bytes out) const {
 void PatchGatherer::operator()(Range pixels, Range depth, Rows out) const {
   constexpr int64_t kSize = sizeof(float);
   (*this)(pixels, {depth.begin * kSize, depth.end * kSize}, bytes_of(out));
-}
-
-// The outputs for which a tap falls on the input.
-Range PatchGatherer::outputs_inside(int64_t tap, Range outputs) const {
-  const WindowAxis& x = geometry_.x;
-  return steps_within(tap_position(x, 0, tap), x.stride, {0, x.input}, outputs);
 }
 
 // Gathers `part` of one line of taps. Where those are neighbours in memory, one copy moves them
@@ -88,7 +83,7 @@ void PatchGatherer::gather_taps(ConstBytes line, Range outputs, Range part, Byte
   const WindowAxis& x = geometry_.x;
   for (int64_t tap = part.begin / pixel_size_; tap * pixel_size_ < part.end; ++tap) {
     const Range channels = overlap(part, tap * pixel_size_, pixel_size_);
-    const Range inside = outputs_inside(tap, outputs);
+    const Range inside = outputs_inside(x, tap, outputs);
     const Bytes target = out.from(0, tap * pixel_size_ + channels.begin - part.begin);
     pad(target, {inside.begin - outputs.begin, channels.size()});
     kernels_.copy_bytes(

@@ -18,7 +18,6 @@ class PatchGatherer {
   void operator()(Range pixels, Range depth, Rows out) const;
 
  private:
-  Range outputs_inside(int64_t tap, Range outputs) const;
   void gather_line(ConstBytes line, Range outputs, Range part, Bytes out) const;
   void gather_taps(ConstBytes line, Range outputs, Range part, Bytes out) const;
   void pad(Bytes out, Extent extent) const;

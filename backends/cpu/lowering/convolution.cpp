@@ -80,6 +80,24 @@ MatrixView narrowed(Planner& planner, const MatrixView& pixels) {
   return {pairs, channels / 2};
 }
 
+struct Method {
+  std::string_view name;
+  decltype(&convolve_directly) convolve;
+};
+
+Method choose_method(const Kernels& kernels, const Convolution& convolution) {
+  const Geometry& geometry = convolution.geometry;
+  if (geometry.is_pointwise()) return {"pointwise", convolve_directly};
+  if (convolution.run_weights) return {"convolution in runs", convolve_in_runs};
+  if (prefers_single_taps(convolution)) return {"convolution by taps", convolve_by_taps};
+  const bool by_winograd =
+      !convolution.winograd_groups.empty() &&
+      prefers_winograd(kernels, geometry, convolution.channels(), convolution.filters(),
+                       convolution.groups.size() / convolution.winograd_groups.size());
+  return by_winograd ? Method{"winograd", convolve_by_winograd}
+                     : Method{"convolution", convolve_directly};
+}
+
 struct DenseConvolution {
   Views operator()(Planner& planner, const Views& inputs) const {
     View data = inputs[0];
@@ -110,34 +128,22 @@ struct DenseConvolution {
     if (convolution.reads_pairs()) in = narrowed(planner, in);
     const MatrixView factors = pixels_of(planner, gate);
     const MatrixView added = pixels_of(planner, addend);
-    const bool winograd =
-        !convolution.winograd_groups.empty() &&
-        prefers_winograd(planner.machine().kernels, convolution.geometry, convolution.channels(),
-                         convolution.filters(),
-                         convolution.groups.size() / convolution.winograd_groups.size());
-    const bool in_runs = convolution.run_weights != nullptr;
-    const auto convolve = winograd  ? convolve_by_winograd
-                          : in_runs ? convolve_in_runs
-                                    : convolve_directly;
-    const char* name = winograd                              ? "winograd"
-                       : in_runs                             ? "convolution in runs"
-                       : convolution.geometry.is_pointwise() ? "pointwise"
-                                                             : "convolution";
+    const Method method = choose_method(planner.machine().kernels, convolution);
     planner.emit(
-        {name, convolution.size().flops(),
+        {method.name, convolution.size().flops(),
          convolution.groups[0].bytes() * convolution.groups.size(), convolution.groups[0].form()},
         [=, strides = std::array{in.stride, pixels_of(planner, result).stride, added.stride,
                                  factors.stride}](const Machine& machine, const float* input,
                                                   float* output, const float* summand,
                                                   const float* scales) {
-          convolve(machine, convolution,
-                   {{input, strides[0]},
-                    {output, strides[1]},
-                    {summand, strides[2]},
-                    {scales, strides[3]}});
+          method.convolve(machine, convolution,
+                          {{input, strides[0]},
+                           {output, strides[1]},
+                           {summand, strides[2]},
+                           {scales, strides[3]}});
         },
         in.view, result, added.view, factors.view);
-    if (convolve == convolve_directly) planner.allow_overwrite(added.view, result);
+    if (method.convolve == convolve_directly) planner.allow_overwrite(added.view, result);
   }
 
   Layer layer;

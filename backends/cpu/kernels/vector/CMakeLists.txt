@@ -8,6 +8,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   set(avx512_flags ${avx2_flags} -mavx512f -mavx512vl -mavx512dq -mavx512bw)
 else()
   set(instruction_sets neon)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # Highway marks its functions so, and GCC would not inline them. No such instruction is used.
+    set(neon_flags -march=armv8-a+crypto)
+  endif()
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
