@@ -6,6 +6,7 @@
 #include "decant/ir/ops/indexing.h"
 #include "decant/passes/optimize.h"
 #include "decant/passes/patterns.h"
+#include "decant/passes/recipes.h"
 
 namespace decant {
 namespace {
@@ -67,6 +68,7 @@ Value* fold_into_convolution(Builder& builder, Node& node) {
   if (!stored || stored->type() != ElementType::f32 || !node.input(0)->shape().has_rank()) {
     return nullptr;
   }
+  if (dequantization_of(*stored)) return nullptr;  // A device multiplies those as integers.
   const int64_t channels = stored->dims()[1];
   if (channels > most_channels || stored->size() > most_weights || stored->size() == 0 ||
       node.input(0)->shape()[1] != channels) {

@@ -134,7 +134,7 @@ TEST(Convolution, WinogradDoesNotSpreadInfinityOrNaN) {
   for (const float poison : {INFINITY, NAN}) {
     TestModel model;
     Value* y = model.op(ops::Relu, {convolve(model, images(model, {1, 48, 16, 16}), 64, 3)});
-    model.inputs[0].data<float>()[48 * 70] = poison;
+    model.inputs[0].data<float>()[int64_t{48} * 70] = poison;
     EXPECT_EQ(check_images(model, y), "winograd");
   }
 }

@@ -177,6 +177,38 @@ TEST(Quantized, ResidualNetworksStayBytesThroughout) {
   }
 }
 
+// Any value may be read by any later layer, which tries the limits of every fusion.
+TEST(Quantized, RandomNetworks) {
+  for (unsigned seed = 0; seed < 40; ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 generator(seed);
+    const auto one_in = [&](unsigned count) { return generator() % count == 0; };
+    const int64_t channels = 9 + generator() % 24;
+    ExactNetwork model(one_in(2) ? i8 : u8);
+    Values rounded{model.rounded(model.input({1, channels, 5, 4}), 1.0 / 32, 100)};
+    const auto earlier = [&] {
+      return one_in(2) ? rounded.back() : rounded[generator() % rounded.size()];
+    };
+    for (int layer = 0; layer < 7; ++layer) {
+      const Attributes window{{attr::pads_begin, {1, 1}}, {attr::pads_end, {1, 1}}};
+      Value* y = earlier();
+      if (one_in(2)) {
+        y = model.convolve(y, channels, one_in(3) ? 3 : 1, 1, one_in(2));
+      } else if (one_in(3)) {
+        y = model.op(ops::GroupConvolution, {y, model.filters({channels, 1, 1, 3, 3}, true)},
+                     window);
+      } else if (one_in(2)) {
+        y = model.op(ops::MaxPool, {y}, Attributes(window).set({attr::kernel, {3, 3}}));
+      }
+      if (one_in(2)) y = model.add(y, earlier());
+      if (one_in(2)) y = model.op(ops::Relu, {y});
+      if (one_in(8)) model.output(y);
+      rounded.push_back(model.rounded(y, one_in(2) ? 1.0 / 32 : 1.0 / 16, one_in(2) ? 100 : 3));
+    }
+    model.check(rounded.back());
+  }
+}
+
 TEST(Quantized, EveryRaggedTileOfBytes) {
   for (int64_t rows = 1; rows <= 13; ++rows) {
     ExactNetwork model(u8);

@@ -102,8 +102,8 @@ struct DenseConvolution {
   Views operator()(Planner& planner, const Views& inputs) const {
     View data = inputs[0];
     View gate = is_gated ? inputs[1] : View();
-    if (gate && !(gate.rank() == data.rank() && gate.dims[0] == data.dims[0] &&
-                  gate.dims[1] == data.dims[1])) {
+    if (gate && (gate.rank() != data.rank() || gate.dims[0] != data.dims[0] ||
+                 gate.dims[1] != data.dims[1])) {
       data = plan_chain(planner, {{Binary::multiply}}, {data, std::exchange(gate, {})});
     }
     layer.check_input(data.dims);

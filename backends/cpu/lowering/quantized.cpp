@@ -113,11 +113,11 @@ Value* restate_integer_product(Builder& builder, Node& conversion) {
 // The level on which each channel's 0 lies, if all lie on one.
 std::optional<Tensor> zero_levels(const Tensor& low, const Tensor& step, double steps) {
   constexpr float kRoundingError = 1e-3f;
-  const Tensor levels = compute(ops::Divide, {low, step});
+  Tensor levels = compute(ops::Divide, {low, step});
   for (float& level : levels.elements<float>()) {
     const float nearest = std::rint(-level);
-    if (!(std::abs(level + nearest) < kRoundingError && nearest >= 0 && nearest <= steps))
-      return {};
+    const bool is_on_a_level = std::abs(level + nearest) < kRoundingError;
+    if (!is_on_a_level || nearest < 0 || nearest > steps) return std::nullopt;
     level = nearest;
   }
   return levels;

@@ -61,8 +61,8 @@ std::optional<Views> plan_arg_max(Planner& planner, const Call& call) {
   const int64_t axis = normalize_axis(call.attrs()[attr::axis], data.rank());
   const Ints order = with_innermost(data.order(), {axis});
   const MatrixView in = planner.matrix(data, order);
-  const Views results{planner.allocate(call.dims(), order),
-                      planner.allocate(call.dims(), order, ElementType::i64)};
+  Views results{planner.allocate(call.dims(), order),
+                planner.allocate(call.dims(), order, ElementType::i64)};
   planner.emit(
       {"arg max"},
       [rows = results[0].size(), columns = data.dims[axis], stride = in.stride](

@@ -39,7 +39,7 @@ void narrow_by(ConstRows in, Rows out, Extent extent, Join join) {
 template <typename Codes, typename Visitor>
 HWY_INLINE void decode(const CompressedPanel& panel, Range rows, const Visitor& visit) {
   constexpr int kBits = 4 * sizeof(Codes);
-  constexpr int64_t kBytesAhead = 2048;
+  constexpr int64_t kAhead = 2048 / sizeof(Codes);
   const Codes* codes = reinterpret_cast<const Codes*>(panel.codes) + rows.begin / 2 * kPanelWidth;
   const float* parameters = panel.parameters + rows.begin / panel.group * 2 * kPanelWidth;
   int64_t group_end = rows.begin / panel.group * panel.group;
@@ -55,8 +55,8 @@ HWY_INLINE void decode(const CompressedPanel& panel, Range rows, const Visitor& 
     }
     group_end += panel.group;
     for (const int64_t end = std::min(rows.end, group_end); row < end; row += 2) {
-      __builtin_prefetch(codes + kBytesAhead / sizeof(Codes));
-      __builtin_prefetch(codes + kBytesAhead / sizeof(Codes) + kPanelWidth / 2);
+      __builtin_prefetch(codes + kAhead);
+      __builtin_prefetch(codes + kAhead + kPanelWidth / 2);
       DECANT_UNROLL
       for (int i = 0; i < kTileVectors; ++i, codes += kLanes) {
         const auto both = hn::PromoteTo(Integers(), hn::LoadU(hn::Rebind<Codes, Floats>(), codes));
