@@ -62,5 +62,5 @@ def hide_avx512() -> None:
     with tempfile.TemporaryDirectory() as folder:
         library = Path(folder) / "hide_avx512.so"
         subprocess.run(["cc", "-shared", "-fPIC", source, "-o", library], check=True)
-        if ctypes.CDLL(library).hide_avx512() != 0:
+        if ctypes.CDLL(str(library)).hide_avx512() != 0:
             raise OSError("this machine cannot make CPUID fault; leave the avx2 measure out")

@@ -1,23 +1,31 @@
 """Ways to use a model other than calling it on one input again and again."""
 
+import os
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 import onnx
 import onnx.parser
 
+import decant
 from benchmarks.comparison import Comparison, Row, compare
 from benchmarks.inference import steady_times
 from benchmarks.runtimes import IN_F32, Run, run_all
 from benchmarks.timing import seconds, take_turns
+from tools.rivals import F32, onnxruntime, openvino
 from tools.zoo import inputs
 from tools.zoo.catalog import MODELS
 
+Cases = list[inputs.Inputs]
+
 PROMPT_TOKENS = 16
 NEW_TOKENS = 32
+QUEUED_IMAGES = 24
 TINY_CALLS = 1000
 TINY_MODEL = """
 <ir_version: 8, opset_import: ["": 17]>
@@ -81,9 +89,49 @@ def call_overhead(folder: Path, rounds: int) -> Row:
     return Row(f"three nodes, {TINY_CALLS} calls", time_each(folder / "tiny.onnx", calls, rounds))
 
 
+def through_queue(
+    runtime: ModuleType, path: Path, config: dict[str, str]
+) -> Callable[[Cases], None]:
+    compiled = runtime.Core().compile_model(
+        path, "CPU", config | {"PERFORMANCE_HINT": "THROUGHPUT"}
+    )
+    queue = runtime.AsyncInferQueue(compiled)
+
+    def run(cases: Cases) -> None:
+        for case in cases:
+            queue.start_async(case)
+        queue.wait_all()
+
+    return run
+
+
+def through_threads(path: Path) -> Callable[[Cases], object]:
+    """ONNX Runtime has no queue, so a thread per core calls one single-threaded session."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    run = partial(onnxruntime.InferenceSession(path, options).run, None)
+    threads = ThreadPoolExecutor(os.cpu_count())
+    return lambda cases: list(threads.map(run, cases))
+
+
+def throughput(rounds: int) -> Row:
+    path, cases = MODELS["resnet50"].fetch(), inputs.images() * QUEUED_IMAGES
+    queues = (
+        through_queue(decant, path, {}),
+        through_queue(openvino, path, F32),
+        through_threads(path),
+    )
+    trials = {
+        who: partial(seconds, partial(queue, cases))
+        for who, queue in zip(IN_F32, queues, strict=True)
+    }
+    return Row(f"resnet50, {QUEUED_IMAGES} queued requests", take_turns(trials, rounds))
+
+
 def rows(rounds: int) -> Iterator[Row]:
     yield decoding(rounds)
     yield new_lengths(rounds)
+    yield throughput(rounds)
     yield text_batch(rounds)
     with tempfile.TemporaryDirectory() as folder:
         yield image_batch(Path(folder), rounds)

@@ -103,29 +103,29 @@ FETCHED = {
     ),
 }
 
-EXPORTED = {
-    name: Model(exported(name), make_inputs)
-    for name, make_inputs in {
-        "resnet18": inputs.images,
-        "resnet18-dynamo": inputs.images,
-        "resnet50": inputs.images,
-        "mobilenet-v2": inputs.images,
-        "efficientnet-b0": inputs.images,
-        "convnext-tiny": inputs.images,
-        "vit-base": inputs.images,
-        "bert-base": inputs.sentences,
-        "minilm-dynamo": inputs.sentences,
-        "distilgpt2": inputs.gpt2_steps,
-        "whisper-tiny": inputs.speech_features,
-        "regnet-y": partial(inputs.images, 199, 231),
-        "inception-v3": partial(inputs.images, 299, 299),
-        "swin-tiny": inputs.images,
-        "deeplab-v3": partial(inputs.images, 257, 353),
-        "detr": partial(inputs.images, 333, 421),
-        "wav2vec2-base": lambda: [{"audio": inputs.noise(1, 37013)}],
-        "t5-encoder": lambda: [{"input_ids": inputs.tokens(1, 77)}],
-    }.items()
-} | {"resnet50-folded-int8": quantized_classifier("resnet50-folded-int8", "resnet50")}
+EXPORTED_INPUTS: dict[str, Callable[[], list[inputs.Inputs]]] = {
+    "resnet18": inputs.images,
+    "resnet18-dynamo": inputs.images,
+    "resnet50": inputs.images,
+    "mobilenet-v2": inputs.images,
+    "efficientnet-b0": inputs.images,
+    "convnext-tiny": inputs.images,
+    "vit-base": inputs.images,
+    "bert-base": inputs.sentences,
+    "minilm-dynamo": inputs.sentences,
+    "distilgpt2": inputs.gpt2_steps,
+    "whisper-tiny": inputs.speech_features,
+    "regnet-y": partial(inputs.images, 199, 231),
+    "inception-v3": partial(inputs.images, 299, 299),
+    "swin-tiny": inputs.images,
+    "deeplab-v3": partial(inputs.images, 257, 353),
+    "detr": partial(inputs.images, 333, 421),
+    "wav2vec2-base": inputs.waveforms,
+    "t5-encoder": inputs.prompts,
+}
+EXPORTED = {name: Model(exported(name), make) for name, make in EXPORTED_INPUTS.items()} | {
+    "resnet50-folded-int8": quantized_classifier("resnet50-folded-int8", "resnet50")
+}
 
 MODELS = FETCHED | EXPORTED
 # The model that each quantized one was made from.

@@ -56,6 +56,14 @@ def speech_features() -> list[Inputs]:
     ]
 
 
+def waveforms() -> list[Inputs]:
+    return [{"audio": noise(1, 37013)}]
+
+
+def prompts() -> list[Inputs]:
+    return [{"input_ids": tokens(1, 77)}]
+
+
 def phonemes() -> list[Inputs]:
     silent_noise = np.array([0, 1, 0], np.float32)  # noise, length and duration-noise scales
     return [

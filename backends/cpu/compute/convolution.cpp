@@ -63,7 +63,9 @@ ProductSize Convolution::size() const {
 void convolve_directly(const Machine& machine, const Convolution& convolution,
                        const Images& images) {
   const Geometry& geometry = convolution.geometry;
-  const int64_t channels = convolution.channels() / (convolution.reads_pairs() ? 2 : 1);
+  const int64_t channels = convolution.channels();
+  const bool is_narrow = convolution.reads_bf16();
+  const int64_t number_size = is_narrow ? 2 : sizeof(float);
   ProductSize size = convolution.size();
   size.depth = convolution.groups[0].units();
   size.gathers_right = convolution.groups[0].compressed.codes != nullptr;
@@ -71,9 +73,9 @@ void convolve_directly(const Machine& machine, const Convolution& convolution,
   size.gathers_left = gathers;
   for_each_block(machine, size, [&](int64_t group, const Block& block) {
     const PackedWeights& weights = convolution.groups[group];
-    const ConstRows input = images.input.from(0, group * channels);
-    const PatchGatherer patches(machine.kernels, geometry, bytes_of(input),
-                                channels * int64_t{sizeof(float)});
+    const ConstBytes input{bytes_of(images.input).data + group * channels * number_size,
+                           images.input.stride * number_size};
+    const PatchGatherer patches(machine.kernels, geometry, input, channels * number_size);
     const auto gather_rows = [&](Range pixels, Range depth, Rows out) {
       if (images.gate.data) {
         gather_gated(machine.kernels, images, size.rows / geometry.batch, pixels, depth, out);
@@ -86,12 +88,12 @@ void convolve_directly(const Machine& machine, const Convolution& convolution,
     const Factor::Gather gather = gather_rows;
     const int64_t first_filter = group * weights.columns;
     project_block(machine.kernels,
-                  {{input, gathers ? &gather : nullptr},
+                  {{images.input.from(0, group * channels), gathers ? &gather : nullptr},
                    weights,
                    images.output.from(0, first_filter),
                    images.addend.from(0, first_filter),
                    convolution.activation,
-                   convolution.reads_pairs()},
+                   is_narrow},
                   block);
   });
 }
@@ -101,8 +103,9 @@ bool prefers_single_taps(const Convolution& convolution) {
   constexpr int64_t kLeastRun = 4;  // a lower tile takes as long
   const Geometry& geometry = convolution.geometry;
   const PackedWeights& weights = convolution.groups[0];
-  const bool is_plain =
-      weights.arithmetic == Arithmetic::f32 ? !weights.compressed.codes : convolution.reads_pairs();
+  const bool is_plain = weights.arithmetic == Arithmetic::f32
+                            ? !weights.compressed.codes
+                            : convolution.reads_bf16() && convolution.channels() % 2 == 0;
   if (!is_plain || convolution.taps_inside || !geometry.is_planar() ||
       convolution.channels() < kLeastChannels) {
     return false;
@@ -125,6 +128,9 @@ void convolve_by_taps(const Machine& machine, const Convolution& convolution,
   const WindowAxis& x = geometry.x;
   const int64_t width = kernels.panel_width;
   const int64_t units = convolution.groups[0].units() / geometry.taps();
+
+  const ConstRows input{images.input.data,
+                        images.input.stride / (convolution.reads_bf16() ? 2 : 1)};
 
   // `product` is that of one tap and one panel, and starts at the first pixel of all.
   const auto add_tap = [&](const Product& product, int64_t tap, Range pixels) {
@@ -154,7 +160,7 @@ void convolve_by_taps(const Machine& machine, const Convolution& convolution,
       const Rows out = images.output.from(block.rows.begin, filter);
       kernels.copy({weights.bias + column, 0}, out, extent);
       for (int64_t tap = 0; tap < geometry.taps(); ++tap) {
-        add_tap({.a = images.input.from(0, group * units),
+        add_tap({.a = input.from(0, group * units),
                  .b = weights.panels.from(column / width, tap * units * width),
                  .c = images.output.from(0, filter),
                  .extent = extent,

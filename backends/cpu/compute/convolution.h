@@ -34,8 +34,9 @@ struct Convolution {
   int64_t filters() const { return groups[0].columns; }
   ProductSize size() const;
   // Where patches overlap, the input is rounded to bf16 beforehand, so that each number is once.
-  bool reads_pairs() const {
-    return groups[0].arithmetic == Arithmetic::bf16 && channels() % 2 == 0 &&
+  // Its strides then count those narrow numbers.
+  bool reads_bf16() const {
+    return groups[0].arithmetic == Arithmetic::bf16 &&
            geometry.taps() * geometry.output_pixels() > geometry.input_pixels();
   }
 };

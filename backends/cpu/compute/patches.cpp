@@ -51,7 +51,12 @@ void PatchGatherer::operator()(Range pixels, Range depth, Bytes out) const {
 
 void PatchGatherer::operator()(Range pixels, Range depth, Rows out) const {
   constexpr int64_t kSize = sizeof(float);
-  (*this)(pixels, {depth.begin * kSize, depth.end * kSize}, bytes_of(out));
+  const Range bytes{depth.begin * kSize,
+                    std::min(depth.end * kSize, geometry_.taps() * pixel_size_)};
+  for (int64_t row = 0; bytes.size() % kSize != 0 && row < pixels.size(); ++row) {
+    out.row(row)[depth.size() - 1] = 0;
+  }
+  (*this)(pixels, bytes, bytes_of(out));
 }
 
 // Gathers `part` of one line of taps. Where those are neighbours in memory, one copy moves them

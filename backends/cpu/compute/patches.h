@@ -14,7 +14,7 @@ class PatchGatherer {
                 int64_t pixel_size, uint8_t padding = 0);
 
   void operator()(Range pixels, Range depth, Bytes out) const;
-  // The same with `depth` in floats.
+  // The same with `depth` in units of 32 bits. Zeros fill the last one up.
   void operator()(Range pixels, Range depth, Rows out) const;
 
  private:

@@ -62,22 +62,20 @@ PackedWeights pack_run(Lowering& lowering, const Constant& weights, Layer layer,
   return pack_groups(lowering, wide, layer, tail, false, {})[0];
 }
 
-// The pixels with pairs of bf16 numbers for channels.
-MatrixView narrowed(Planner& planner, const MatrixView& pixels) {
-  const int64_t channels = pixels.view.dims[1];
-  const int64_t count = pixels.view.size() / channels;
-  const View pairs = planner.allocate({count, channels / 2}, row_major(2));
+// The images in bf16, with no gaps between the pixels.
+MatrixView narrowed(Planner& planner, const View& images) {
+  const View floats = planner.dense(images, channels_last(images.rank()));
+  const View pairs = planner.allocate({divide_up(images.size(), 2)}, row_major(1));
   planner.emit(
       {"narrowing"},
-      [=, stride = pixels.stride](const Machine& machine, const float* input, float* output) {
-        machine.pool.for_ranges(count, channels, [&](Range part) {
-          machine.kernels.narrow({input + part.begin * stride, stride},
-                                 {output + part.begin * channels / 2, channels / 2},
-                                 {part.size(), channels});
+      [count = images.size()](const Machine& machine, const float* input, float* output) {
+        machine.pool.for_ranges(divide_up(count, 2), 2, [&](Range part) {
+          machine.kernels.narrow({input + 2 * part.begin}, {output + part.begin},
+                                 {1, std::min(2 * part.end, count) - 2 * part.begin});
         });
       },
-      pixels.view, pairs);
-  return {pairs, channels / 2};
+      floats, pairs);
+  return {pairs, images.dims[1]};
 }
 
 struct Method {
@@ -124,8 +122,8 @@ struct DenseConvolution {
 
   static void emit(Planner& planner, const Convolution& convolution, const View& data,
                    const View& gate, const View& addend, const View& result) {
-    MatrixView in = pixels_of(planner, data);
-    if (convolution.reads_pairs()) in = narrowed(planner, in);
+    const MatrixView in =
+        convolution.reads_bf16() ? narrowed(planner, data) : pixels_of(planner, data);
     const MatrixView factors = pixels_of(planner, gate);
     const MatrixView added = pixels_of(planner, addend);
     const Method method = choose_method(planner.machine().kernels, convolution);

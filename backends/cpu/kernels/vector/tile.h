@@ -89,14 +89,15 @@ struct Tile {
     Prefetch ahead = prefetch;
     RowCursor rows(a);
     const float* const end = panel + depth * kPanelWidth;
-    // One row has too few sums to hide their latency, so it keeps more of them, for its odd steps.
+    // A small tile has too few sums to hide their latency, so it keeps more, for its odd steps.
+    constexpr bool kAlternates = kRows * kVectors <= kTileRows;
     Tile odd;
-    if constexpr (kRows == 1) odd.clear();
+    if constexpr (kAlternates) odd.clear();
     for (const float* last = end - Prefetch::kInterval * kPanelWidth; panel <= last;) {
       ahead.fetch();
       DECANT_UNROLL
       for (int k = 0; k < Prefetch::kInterval; ++k) {
-        (kRows == 1 && k % 2 == 1 ? odd : *this)
+        (kAlternates && k % 2 == 1 ? odd : *this)
             .add_outer_product(rows, k, panel + k * kPanelWidth);
       }
       rows.advance(Prefetch::kInterval);
@@ -106,9 +107,9 @@ struct Tile {
       add_outer_product(rows, 0, panel);
       rows.advance(1);
     }
-    if constexpr (kRows == 1) {
-      for_each([&](Vector& sum, int, int64_t column) {
-        sum = Products::total(sum, odd.sums[0][column / kLanes]);
+    if constexpr (kAlternates) {
+      for_each([&](Vector& sum, int row, int64_t column) {
+        sum = Products::total(sum, odd.sums[row][column / kLanes]);
       });
     }
     prefetch.next = ahead.next;
