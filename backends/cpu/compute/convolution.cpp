@@ -70,7 +70,7 @@ void convolve_directly(const Machine& machine, const Convolution& convolution,
   size.depth = convolution.groups[0].units();
   size.gathers_right = convolution.groups[0].compressed.codes != nullptr;
   const bool gathers = !geometry.is_pointwise() || images.gate.data != nullptr;
-  size.gathers_left = gathers;
+  size.gathers_left = gathers || convolution.groups[0].arithmetic == Arithmetic::bf16;
   for_each_block(machine, size, [&](int64_t group, const Block& block) {
     const PackedWeights& weights = convolution.groups[group];
     const ConstBytes input{bytes_of(images.input).data + group * channels * number_size,

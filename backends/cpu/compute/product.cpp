@@ -219,6 +219,7 @@ void project(const Machine& machine, const Projection& projection, int64_t rows)
   const ProductSize size{.rows = rows,
                          .columns = weights.columns,
                          .depth = weights.units(),
+                         .gathers_left = weights.arithmetic == Arithmetic::bf16,
                          .gathers_right = weights.compressed.codes != nullptr};
   for_each_block(machine, size, [&](int64_t, const Block& block) {
     project_block(machine.kernels, projection, block);
