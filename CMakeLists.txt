@@ -20,6 +20,7 @@ endif()
 
 # Every layer's objects end up in this one library, which the plugins and programs link.
 add_library(decant SHARED)
+set_target_properties(decant PROPERTIES BUILD_RPATH ${DECANT_ORIGIN})
 install(TARGETS decant LIBRARY DESTINATION lib)
 
 add_subdirectory(ir)
@@ -31,6 +32,8 @@ add_subdirectory(backends/openvino)
 add_subdirectory(frontends/protobuf)
 add_subdirectory(frontends/onnx)
 add_subdirectory(frontends/openvino)
+add_subdirectory(frontends/tensorflow)
+add_subdirectory(frontends/tflite)
 add_subdirectory(api)
 add_subdirectory(cli)
 if(DECANT_BUILD_PYTHON)

@@ -114,7 +114,7 @@ class Reading {
     inputs_.clear();
     bool has_batch = false;
     ReadOptions reading{options_.inputs, options_.outputs, options_.saved_model_tags,
-                        options_.observe};
+                        options_.signature, options_.observe};
     reading.choose_shape = [&](const InputDeclaration& input, const InputOverride& given) {
       Port port{input.name, input.type, input.aliases, input.layout};
       const Layout layout = source_layout(options_, port, inputs_.size());

@@ -161,6 +161,8 @@ constexpr std::array flags = std::to_array<Flag>({
     {"saved_model_dir", text, "", set_model},
     {"saved_model_tags", text, "The tags of the graph to read from a SavedModel",
      [](Conversion& to, Text value) { to.convert.saved_model_tags = parse_name_list(value); }},
+    {"signature", text, "The signature to read from a SavedModel or a TFLite model",
+     [](Conversion& to, Text value) { to.convert.signature = value; }},
     {"progress", truth, "Show progress, even if not on a terminal",
      [](Conversion& to, Text value) { to.shows_progress = parse_bool(value); }},
     {"stream_output", truth, "",

@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "decant/api/formats.h"
 #include "decant/backends/openvino/writer.h"
-#include "decant/frontends/onnx/reader.h"
-#include "decant/frontends/openvino/reader.h"
 #include "decant/ir/spelling.h"
 #include "decant/ir/strings.h"
 
@@ -16,22 +15,12 @@ std::string extension_of(const std::string& path) {
   return lower_case(std::filesystem::path(path).extension().string());
 }
 
-Graph read_by_contents(const std::string& path, std::string_view start,
-                       const ReadOptions& options) {
-  require(!start.empty(), "the file is empty; export or download the model again");
-  require(!start.starts_with("version https://git-lfs"),
-          "this is a Git LFS pointer, not the model itself; fetch it with `git lfs pull`");
-  if (extension_of(path) == ".xml" || trim(start).starts_with('<')) {
-    return openvino::read_model(path, options);
-  }
-  return onnx::read_model(path, options);
-}
-
 /// Nothing if the part of the model before the tensor cannot be read.
 std::optional<ValueType> type_in_whole_model(const std::string& path, const ReadOptions& options,
                                              const std::string& tensor) {
   try {
-    const Graph front = read_graph(path, {.outputs = {tensor}, .tags = options.tags});
+    const Graph front = read_graph(
+        path, {.outputs = {tensor}, .tags = options.tags, .signature = options.signature});
     const ValueType& type = front.results()[0]->input(0)->type();
     if (!type.shape.has_rank()) return type.with_shape(type.shape);
     Dims dims = type.shape.dims();
@@ -142,17 +131,6 @@ void Model::describe(std::string name, Metadata metadata) {
   graph_.metadata = std::move(metadata);
 }
 
-std::vector<SupportedOp> supported_ops() {
-  std::vector<SupportedOp> ops;
-  for (const auto& [name, since] : onnx::supported_ops()) {
-    ops.push_back({"ONNX", name, since});
-  }
-  for (const auto& [type, since] : openvino::supported_layers()) {
-    ops.push_back({"OpenVINO IR", type, since});
-  }
-  return ops;
-}
-
 Strings ops_without_ir() {
   Strings names;
   for (const OpDef* op : all_ops()) {
@@ -172,8 +150,7 @@ Graph read_graph(const std::string& path, ReadOptions options) {
   options.infer_inner = [&](const std::string& tensor) {
     return type_in_whole_model(path, options, tensor);
   };
-  const std::string start = File::open(path)->read_text(64);
-  Graph graph = with_context([&] { return read_by_contents(path, start, options); }, "{}", path);
+  Graph graph = read_any_format(path, options);
   if (graph.source_files.empty()) graph.source_files = {path};
   for (std::string& source : graph.source_files) {
     source = std::filesystem::absolute(source);

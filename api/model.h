@@ -76,7 +76,7 @@ class Model {
 
 /// An op that a frontend reads, and the first op set in which it does.
 struct SupportedOp {
-  std::string format;  ///< "ONNX" or "OpenVINO IR".
+  std::string format;  ///< "ONNX", "OpenVINO IR", "TensorFlow" or "TFLite".
   std::string name;
   int64_t since_opset;
 };

@@ -62,6 +62,8 @@ struct ConvertOptions {
   /// The name stored in the model. By default, the stem of its file.
   std::string model_name;
   Strings saved_model_tags;
+  /// Of a SavedModel or a TFLite model. By default `serving_default`, or the only one.
+  std::string signature;
   Progress progress;
   /// Shown the source model before any of it is imported.
   std::function<void(const Outline&)> observe;

@@ -22,11 +22,13 @@ function(decant_folder_sources result)
   set(${result} ${sources} PARENT_SCOPE)
 endfunction()
 
-# Compiles every source under the current folder into libdecant.
+# Compiles every source under the current folder, but for those in EXCEPT, into libdecant.
 function(decant_add_layer name)
-  cmake_parse_arguments(ARG "" "" "USES;LIBRARIES;PUBLIC_LIBRARIES" ${ARGN})
+  cmake_parse_arguments(ARG "" "" "USES;EXCEPT;LIBRARIES;PUBLIC_LIBRARIES" ${ARGN})
   decant_add_headers(${name} USES ${ARG_USES} PUBLIC_LIBRARIES ${ARG_PUBLIC_LIBRARIES})
   decant_folder_sources(sources)
+  list(TRANSFORM ARG_EXCEPT PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+  list(REMOVE_ITEM sources ${ARG_EXCEPT})
   add_library(${name} OBJECT ${sources})
   target_link_libraries(${name} PRIVATE ${name}_headers ${ARG_LIBRARIES})
   target_link_libraries(decant PRIVATE ${name})

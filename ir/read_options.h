@@ -37,6 +37,8 @@ struct ReadOptions {
   Strings outputs;
   /// The tags of the graph to read from a SavedModel.
   Strings tags;
+  /// Which of a SavedModel's or a TFLite model's signatures to read.
+  std::string signature;
 
   // Set by Decant's own callers.
 

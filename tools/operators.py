@@ -35,6 +35,16 @@ Versions 10 and 11. A number in brackets is the first op set in which the layer 
 
 {ir}
 
+## TensorFlow
+
+{tensorflow}
+
+## TFLite
+
+`Flex` stands for any op of TensorFlow above that the converter has kept.
+
+{tflite}
+
 ## Writing IR
 
 These ops of the graph run on Decant's devices, but OpenVINO has nothing like them, so saving a
@@ -65,7 +75,7 @@ def onnx_ops_missing(supported: set[str]) -> list[str]:
 def page() -> str:
     rows = _core.supported_ops()
     onnx_ops = sorted(name for format, name, _ in rows if format == "ONNX")
-    layers = {name: since for format, name, since in rows if format != "ONNX"}
+    layers = {name: since for format, name, since in rows if format == "OpenVINO IR"}
     return PAGE.format(
         oldest=OLDEST_ONNX_OPSET,
         newest=onnx.defs.onnx_opset_version(),
@@ -73,6 +83,8 @@ def page() -> str:
         domains=paragraph(name for name in onnx_ops if "." in name),
         onnx_missing=paragraph(onnx_ops_missing(set(onnx_ops))),
         ir=paragraph(name if since == 1 else f"{name}({since})" for name, since in layers.items()),
+        tensorflow=paragraph(name for format, name, _ in rows if format == "TensorFlow"),
+        tflite=paragraph(name for format, name, _ in rows if format == "TFLite"),
         without_ir=paragraph(_core.ops_without_ir()),
     )
 

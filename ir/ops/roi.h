@@ -9,8 +9,10 @@ namespace decant {
 enum class RoiPooling { avg, max };
 /// A box's corner c lies at c * scale, at c * scale - 0.5, or at (c + 0.5) * scale - 0.5.
 enum class RoiAlignment { asymmetric, half_pixel_for_nn, half_pixel };
+enum class Binning { whole_pixels, bilinear };
 
 namespace attr {
+inline constexpr Attr<Binning> binning{"method", "max bilinear"};
 inline constexpr Attr<int64_t> pooled_h{"pooled_h"};
 inline constexpr Attr<int64_t> pooled_w{"pooled_w"};
 inline constexpr Attr<int64_t> sampling_ratio{"sampling_ratio"};

@@ -9,10 +9,7 @@
 namespace decant::ops {
 namespace {
 
-enum class Method { whole_pixels, bilinear };
-
-constexpr Attr<Method> method{"method", "max bilinear"};
-constexpr Attr<Method> mode{"mode", "average bilinear"};
+constexpr Attr<Binning> mode{"mode", "average bilinear"};
 constexpr Attr<int64_t> output_dim{"output_dim"};
 constexpr Attr<int64_t> group_size{"group_size"};
 constexpr Attr<int64_t> spatial_bins_x{"spatial_bins_x"};
@@ -150,7 +147,7 @@ ValueTypes binned(const Inference& in, const Dim& channels, int64_t height, int6
 
 ValueTypes infer_position_sensitive(const Inference& in) {
   const int64_t size = in.attrs[group_size];
-  const Ints parts = in.attrs[mode] == Method::bilinear
+  const Ints parts = in.attrs[mode] == Binning::bilinear
                          ? Ints{in.attrs[spatial_bins_y], in.attrs[spatial_bins_x]}
                          : Ints{size, size};
   const int64_t channels = element_count(Ints{in.attrs[output_dim], parts[0], parts[1]});
@@ -165,8 +162,10 @@ const OpDef& ROIPooling = define({
     .name = "ROIPooling",
     .opset = 2,
     .inputs = {2},
-    .backend_attrs =
-        {attr::pooled_h, attr::pooled_w, attr::spatial_scale, {method, Method::whole_pixels}},
+    .backend_attrs = {attr::pooled_h,
+                      attr::pooled_w,
+                      attr::spatial_scale,
+                      {attr::binning, Binning::whole_pixels}},
     .traits = {.first_exact_input = 1},
     .infer =
         [](const Inference& in) {
@@ -175,7 +174,8 @@ const OpDef& ROIPooling = define({
         },
     .evaluate =
         [](const Evaluation& run) {
-          fill_bins(run, run.attrs[method] == Method::bilinear ? one_sample : largest_pixel);
+          fill_bins(run,
+                    run.attrs[attr::binning] == Binning::bilinear ? one_sample : largest_pixel);
         },
 });
 
@@ -186,7 +186,7 @@ const OpDef& PSROIPooling = define({
     .backend_attrs = {output_dim,
                       {group_size, 1},
                       attr::spatial_scale,
-                      {mode, Method::whole_pixels},
+                      {mode, Binning::whole_pixels},
                       {spatial_bins_x, 1},
                       {spatial_bins_y, 1}},
     .traits = {.first_exact_input = 1},
@@ -194,7 +194,7 @@ const OpDef& PSROIPooling = define({
     .evaluate =
         [](const Evaluation& run) {
           fill_bins(run,
-                    run.attrs[mode] == Method::bilinear ? mean_over_parts : mean_of_own_channel);
+                    run.attrs[mode] == Binning::bilinear ? mean_over_parts : mean_of_own_channel);
         },
 });
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from decant import _core
+from decant.frameworks import as_file
 from decant.model import Model
 from decant.shapes import Dimension, Layout, PartialShape, Type
 
@@ -147,9 +148,16 @@ _TEXT_OF: dict[str, Callable[[Any], str]] = {
 
 
 def convert_model(
-    input_model: Path | None = None, input: Any = None, output: Any = None, **options: Any
+    input_model: Any = None,
+    input: Any = None,
+    output: Any = None,
+    example_input: Any = None,
+    **options: Any,
 ) -> Model:
     """Reads a model, changes it as the options say, and optimizes it. No precision is lost.
+
+    The model is a path, a file's bytes, an `onnx.ModelProto`, a Keras model, an `ExportedProgram`,
+    or a `torch.nn.Module` with an `example_input`.
 
     Each flag of `decant convert` and of mo is a keyword, and takes the flag's text or else:
 
@@ -162,15 +170,14 @@ def convert_model(
       list of those; or a dict by name.
     - `transform`: `(name, arguments)`, or a list of those.
     """
-    path = input_model or options.pop("saved_model_dir", None)
-    if not isinstance(path, str | bytes | os.PathLike):
-        raise _core.Error(f"expected the path of a model, found {type(path).__name__}")
+    source = options.pop("saved_model_dir", None) if input_model is None else input_model
     flags = {
         name: value if isinstance(value, str) else _TEXT_OF.get(name, str)(value)
         for name, value in {"input": input, "output": output, **options}.items()
         if value is not None and not (isinstance(value, list | tuple) and len(value) == 0)
     }
-    native, notes = _core.convert_model(os.fsencode(path), flags)
+    with as_file(source, example_input) as path:
+        native, notes = _core.convert_model(os.fsencode(path), flags)
     for note in notes:
         warnings.warn(note, stacklevel=2)
     return Model._of(native)

@@ -1,9 +1,5 @@
 """Every model that tests, benchmarks and the demo use: how to get it, and inputs for it."""
 
-import subprocess
-import sys
-import tempfile
-import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +10,7 @@ from huggingface_hub import hf_hub_download
 
 import tools.rivals  # noqa: F401  (turns telemetry off before ONNX Runtime's tools are imported)
 from tools.zoo import inputs
-from tools.zoo.cache import cached, model_path
+from tools.zoo.cache import cached, extract_from_wheel, model_path
 from tools.zoo.resnet import write_resnet50
 
 
@@ -33,16 +29,10 @@ def from_hub(repository: str, file: str) -> Callable[[], Path]:
 
 
 def from_wheel(requirement: str, member: str) -> Callable[[], Path]:
-    """A model that its makers ship inside a Python package. The package is not installed."""
-
-    def extract(path: Path) -> None:
-        with tempfile.TemporaryDirectory() as folder:
-            download = ["download", "--quiet", "--no-deps", "--only-binary=:all:", "--dest", folder]
-            subprocess.run([sys.executable, "-m", "pip", *download, requirement], check=True)
-            with zipfile.ZipFile(next(Path(folder).iterdir())) as wheel:
-                path.write_bytes(wheel.read(member))
-
-    return partial(cached, Path(member).stem, extract)
+    """A model that its makers ship inside a Python package."""
+    return partial(
+        cached, Path(member).stem, lambda path: extract_from_wheel(requirement, {member: path})
+    )
 
 
 def rapidocr(network: str, *shapes: tuple[int, ...]) -> Model:
