@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import conversion, fallback, inference, memory, scale, workloads
+from benchmarks import conversion, fallback, inference, memory, scale, tensorflow, workloads
 from benchmarks.comparison import Comparison
 from benchmarks.plot import write_plot
 from tools.zoo.catalog import MODELS, NotExportedError
@@ -25,6 +25,8 @@ MEASURES: dict[str, tuple[Callable[[Sequence[str], int], Comparison | None], Seq
     "memory": (lambda models, _rounds: memory.report_peak(models), inference.DEFAULT_MODELS),
     "shapes": (lambda models, _rounds: memory.report_growth(models), ("minilm",)),
     "fallback": (lambda models, _rounds: fallback.report(models), fallback.DEFAULT_MODELS),
+    "tf-conversion": (lambda _models, rounds: tensorflow.report_conversion(rounds), ()),
+    "tf-latency": (lambda _models, rounds: tensorflow.report_latency(rounds), ()),
     "scale": (lambda _models, rounds: scale.report(rounds), ()),
 }
 

@@ -3,7 +3,7 @@
 import statistics
 import subprocess
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -41,12 +41,20 @@ def peak_mebibytes(source: Path, compress: bool) -> float:
 
 
 def report(models: Sequence[str], rounds: int) -> None:
+    report_files(
+        "Conversion", {name: MODELS[name].fetch() for name in models}, [False, True], rounds
+    )
+
+
+def report_files(
+    title: str, sources: Mapping[str, Path], compressions: Sequence[bool], rounds: int
+) -> None:
     columns = ("Model", "Weights", "Decant ms", "OpenVINO ms", "Speed-up", "Decant peak MiB")
-    print_heading("Conversion", *columns)
+    print_heading(title, *columns)
     speedups = []
-    for name in models:
-        source = MODELS[name].fetch()
-        for weights, compress in (("f32", False), ("f16", True)):
+    for name, source in sources.items():
+        for compress in compressions:
+            weights = "f16" if compress else "f32"
             peak = peak_mebibytes(source, compress)  # This also brings the file into the cache.
             converters = {"Decant": convert_with_decant, "OpenVINO": convert_with_openvino}
             trials = {

@@ -185,6 +185,8 @@ class TransposedSource final : public Recipe {
         dims_(compose_orders(weights.dims(), order_)),
         own_strides_(strides_of(weights.dims())) {}
 
+  const Constant& weights() const { return weights_; }
+  const Ints& order() const { return order_; }
   const Ints& dims() const { return dims_; }
 
   void read(uint64_t offset, std::span<std::byte> out) const override {
@@ -249,6 +251,13 @@ class TransposedSource final : public Recipe {
 }  // namespace
 
 std::optional<Constant> transposed(const Constant& weights, const Ints& order) {
+  const auto* earlier = dynamic_cast<const TransposedSource*>(weights.source().get());
+  if (earlier && earlier->dims() == weights.dims()) {
+    return transposed(earlier->weights(), compose_orders(earlier->order(), order));
+  }
+  if (moves_only_unit_axes(weights.dims(), order)) {
+    return weights.reshaped(compose_orders(weights.dims(), order));
+  }
   const auto recipe = std::make_shared<TransposedSource>(weights, order);
   return unless_too_deep(weights.type(), recipe->dims(), recipe);
 }
