@@ -227,6 +227,16 @@ Expr flatten(Expr x, int64_t axis) {
 }
 
 Expr transpose(Expr x, const Ints& order) {
+  const Node& before = *x->producer();
+  const std::optional<Ints> first =
+      before.is(ops::Transpose) ? before.input(1)->ints() : std::nullopt;
+  if (first && !order.empty() && first->size() == order.size()) {
+    Ints both;
+    for (const int64_t axis : normalize_axes(order, std::ssize(order))) {
+      both.push_back((*first)[axis]);
+    }
+    return transpose({x.region(), before.input(0)}, both);
+  }
   return order == iota(0, std::ssize(order)) ? x : build(ops::Transpose, {x, order});
 }
 

@@ -5,13 +5,28 @@
 namespace decant {
 namespace {
 
+/// Rows that start at neighbouring elements of the source, and so share its cache lines.
+struct Rows {
+  int64_t count;
+  int64_t length;
+  int64_t source_stride;  ///< Within a row.
+  int64_t target_stride;  ///< From row to row.
+};
+
+constexpr int64_t rows_at_once = 16;
+
 template <class Word>
-void gather_words(const Tensor& from, int64_t start, int64_t stride, const Tensor& to,
-                  int64_t position, int64_t count) {
+void gather_words(const Tensor& from, int64_t start, const Tensor& to, int64_t position,
+                  const Rows& rows) {
   const Word* source = from.data<Word>() + start;
   Word* target = to.data<Word>() + position;
-  for (int64_t i = 0; i < count; ++i) {
-    target[i] = source[i * stride];
+  for (int64_t first = 0; first < rows.length; first += rows_at_once) {
+    const int64_t end = std::min(first + rows_at_once, rows.length);
+    for (int64_t row = 0; row < rows.count; ++row) {
+      for (int64_t i = first; i < end; ++i) {
+        target[row * rows.target_stride + i] = source[row + i * rows.source_stride];
+      }
+    }
   }
 }
 
@@ -82,17 +97,39 @@ Tensor gather_strided(const Tensor& source, const Ints& dims, const Ints& stride
     row *= dims[axis];
   }
 
-  const GatherRow gather_row = row_gatherer(source.type());
   Ints index(outer_rank);
-  for (int64_t position = 0; position < result.size(); position += row) {
-    const int64_t first = start + offset_of(index, strides);
-    if (row_stride == 1) {
-      copy_elements(source, first, result, position, row);
-    } else {
-      gather_row(source, first, row_stride, result, position, row);
+  if (row_stride == 1) {
+    for (int64_t position = 0; position < result.size(); position += row) {
+      copy_elements(source, start + offset_of(index, strides), result, position, row);
+      advance(index, dims);
     }
-    advance(index, dims);
+    return result;
   }
+
+  // Along the axis on which the source is dense, if there is one, each step takes several rows.
+  const Ints target_strides = strides_of(dims);
+  int64_t dense = outer_rank - 1;
+  while (dense >= 0 && (strides[dense] != 1 || dims[dense] == 1)) {
+    --dense;
+  }
+  Ints counts = dims;
+  Ints source_steps = strides;
+  Ints target_steps = target_strides;
+  if (dense >= 0) {
+    counts[dense] = (dims[dense] + rows_at_once - 1) / rows_at_once;
+    source_steps[dense] *= rows_at_once;
+    target_steps[dense] *= rows_at_once;
+  }
+  const GatherRow gather_rows = row_gatherer(source.type());
+  do {
+    Rows rows{1, row, row_stride, 0};
+    if (dense >= 0) {
+      rows.count = std::min(rows_at_once, dims[dense] - index[dense] * rows_at_once);
+      rows.target_stride = target_strides[dense];
+    }
+    gather_rows(source, start + offset_of(index, source_steps), result,
+                offset_of(index, target_steps), rows);
+  } while (advance(index, counts));
   return result;
 }
 

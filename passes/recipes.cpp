@@ -1,6 +1,7 @@
 #include "decant/passes/recipes.h"
 
 #include <algorithm>
+#include <mutex>
 #include <utility>
 
 #include "decant/ir/convert.h"
@@ -191,18 +192,61 @@ class TransposedSource final : public Recipe {
 
   void read(uint64_t offset, std::span<std::byte> out) const override {
     const int bits = bit_width(weights_.type());
-    const int64_t first = offset * 8 / bits;
-    const int64_t count = std::min<int64_t>(out.size() * 8 / bits, weights_.size() - first);
-    const Tensor elements(weights_.type(), {count});
-    for (int64_t done = 0; done < count;) {
-      const Tensor box = load_box(first + done, count - done);
-      copy_elements(box, 0, elements, done, box.size());
-      done += box.size();
+    if (out.size() < least_slab_read || bits < 8) {
+      const int64_t first = offset * 8 / bits;
+      const int64_t count = std::min<int64_t>(out.size() * 8 / bits, weights_.size() - first);
+      return Constant(load(first, count)).read(0, out);
     }
-    Constant(elements).read(0, out);
+    while (!out.empty()) {
+      const size_t count = read_from_slab(offset, out);
+      offset += count;
+      out = out.subspan(count);
+    }
   }
 
  private:
+  // A block of the result may need some of every block of the weights. So a reader that goes
+  // through them block by block is served from a larger slab, which its thread keeps until it is
+  // used up.
+  static constexpr size_t least_slab_read = 16 << 10;
+  static constexpr size_t slab_bytes = 10 << 20;
+
+  struct Slab {
+    uint64_t offset;
+    Tensor elements;
+  };
+
+  size_t read_from_slab(uint64_t offset, std::span<std::byte> out) const {
+    thread_local std::shared_ptr<const Slab> kept;
+    const uint64_t start = offset / slab_bytes * slab_bytes;
+    std::unique_lock lock(mutex_);
+    kept = last_slab_.lock();
+    if (!kept || kept->offset != start) {
+      const size_t width = element_size(weights_.type());
+      const uint64_t size = std::min<uint64_t>(slab_bytes, weights_.byte_size() - start);
+      kept = nullptr;
+      last_slab_ = kept =
+          std::make_shared<const Slab>(Slab{start, load(start / width, size / width)});
+    }
+    lock.unlock();
+    const std::span rest = kept->elements.bytes().subspan(offset - start);
+    const size_t count = std::min(rest.size(), out.size());
+    std::ranges::copy(rest.first(count), out.begin());
+    if (count == rest.size()) kept = nullptr;
+    return count;
+  }
+
+  Tensor load(int64_t first, int64_t count) const {
+    Tensor box = load_box(first, count);
+    if (box.size() == count) return box;
+    const Tensor elements(weights_.type(), {count});
+    for (int64_t done = 0; done < count; done += box.size()) {
+      if (done > 0) box = load_box(first + done, count - done);
+      copy_elements(box, 0, elements, done, box.size());
+    }
+    return elements;
+  }
+
   /// As many of the result's elements from `first` on as make a box, and at most `limit`.
   Tensor load_box(int64_t first, int64_t limit) const {
     const Ints strides = strides_of(dims_);
@@ -214,6 +258,7 @@ class TransposedSource final : public Recipe {
       if (first % strides[axis] != 0 || limit < strides[axis]) continue;
       extents[order_[axis]] = std::min(dims_[axis] - index, limit / strides[axis]);
     }
+    if (extents == weights_.dims()) return transposed(weights_.load(), order_);
     const Tensor box(weights_.type(), extents);
     fill(box, 0, start, extents);
     return transposed(box, order_);
@@ -246,6 +291,8 @@ class TransposedSource final : public Recipe {
   Ints order_;
   Ints dims_;
   Ints own_strides_;
+  mutable std::mutex mutex_;
+  mutable std::weak_ptr<const Slab> last_slab_;
 };
 
 }  // namespace

@@ -114,13 +114,17 @@ void WeightsFile::fill(uint64_t start, std::span<std::byte> block) const {
 
 void WeightsFile::write_to(const OutputFile& file,
                            const std::function<void(double)>& progress) const {
-  parallel_for((size_ + block_size - 1) / block_size, [&](size_t index) {
+  // A thread takes several blocks in a row, so that threads seldom wait for one recipe.
+  const uint64_t share = block_size * std::clamp<uint64_t>(size_ / block_size / 16, 1, 32);
+  parallel_for((size_ + share - 1) / share, [&](size_t index) {
     thread_local std::vector<std::byte> buffer(block_size);
-    const uint64_t start = index * block_size;
-    const std::span block(buffer.data(), std::min(block_size, size_ - start));
-    fill(start, block);
-    file.write(start, block);
-    if (progress) progress(1.0 * (start + block.size()) / size_);
+    const uint64_t end = std::min(size_, (index + 1) * share);
+    for (uint64_t start = index * share; start < end; start += block_size) {
+      const std::span block(buffer.data(), std::min(block_size, end - start));
+      fill(start, block);
+      file.write(start, block);
+    }
+    if (progress) progress(1.0 * end / size_);
   });
 }
 

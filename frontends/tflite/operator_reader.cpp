@@ -9,6 +9,11 @@ const schema::Tensor* OperatorReader::declared(size_t index) const {
   return index < indices_.size() && indices_[index] >= 0 ? &scope.tensor(indices_[index]) : nullptr;
 }
 
+const schema::Tensor& OperatorReader::declared_output() const {
+  require(output_count() == 1, "it must have one output");
+  return scope.tensor(op.outputs()->Get(0));
+}
+
 Expr OperatorReader::stored(size_t index) const {
   if (!declared(index)) return {};
   const bool is_replaced = index < replacements_.size() && replacements_[index];
@@ -16,7 +21,8 @@ Expr OperatorReader::stored(size_t index) const {
 }
 
 Expr OperatorReader::optional_input(size_t index) const {
-  return declared(index) ? scope.decoded(indices_[index], stored(index)) : Expr();
+  if (!declared(index) || declared(index)->type() == copied_type) return stored(index);
+  return scope.decoded(indices_[index], stored(index));
 }
 
 Expr OperatorReader::input(size_t index) const {

@@ -20,6 +20,8 @@ class OperatorReader {
   Exprs stored_inputs() const;
   /// How the file declares an input. Null if it is left out.
   const schema::Tensor* declared(size_t index) const;
+  /// The same for the only output.
+  const schema::Tensor& declared_output() const;
   int64_t output_count() const { return std::ssize(ints_of(op.outputs())); }
 
   /// An operator without options has the defaults.
@@ -38,6 +40,8 @@ class OperatorReader {
 
   Scope& scope;
   const schema::Operator& op;
+  /// Inputs of this type are given as they are stored.
+  std::optional<schema::TensorType> copied_type;
 
  private:
   static const uint8_t* empty_table();

@@ -33,6 +33,21 @@ std::optional<Quantization> quantization_of(const schema::Tensor& tensor, Region
   return found.along(rank == 1 ? 0 : given->axis(), rank);
 }
 
+/// LiteRT's kernels for these copy quantized elements, whatever scale their output declares.
+bool copies_steps(std::string_view type) {
+  constexpr std::string_view movers[] = {
+      "BROADCAST_TO", "DEPTH_TO_SPACE", "EXPAND_DIMS",   "GATHER", "GATHER_ND",      "MIRROR_PAD",
+      "PACK",         "RESHAPE",        "REVERSE_V2",    "SLICE",  "SPACE_TO_DEPTH", "SPLIT",
+      "SPLIT_V",      "SQUEEZE",        "STRIDED_SLICE", "TILE",   "TRANSPOSE",      "UNPACK"};
+  return std::ranges::count(movers, type) > 0;
+}
+
+bool has_same_steps(const schema::Tensor& a, const schema::Tensor& b) {
+  return a.type() == b.type() && a.quantization() && b.quantization() &&
+         listed(a.quantization()->scales()) == listed(b.quantization()->scales()) &&
+         listed(a.quantization()->zero_points()) == listed(b.quantization()->zero_points());
+}
+
 }  // namespace
 
 std::string name_of(const schema::Operator& op, const schema::Subgraph& subgraph) {
@@ -73,6 +88,7 @@ Expr Scope::stored(int64_t index) {
 }
 
 Expr Scope::decoded(int64_t index, Expr value) {
+  if (const auto found = exact_.find(value.value()); found != exact_.end()) return found->second;
   const schema::Quantization* given = tensor(index).quantization();
   if (given && given->scheme_as_Blocks())
     return decoded_by_blocks(*given->scheme_as_Blocks(), value);
@@ -104,12 +120,17 @@ void Scope::import(const schema::Operator& op, const Exprs& replacements) {
   const auto import_op = [&] {
     region_.builder().name = name;
     OperatorReader reader(*this, op, replacements);
-    const Exprs outputs = find_importer(type)(reader);
     const Ints targets = ints_of(op.outputs());
+    if (copies_steps(type) && !targets.empty()) reader.copied_type = tensor(targets[0]).type();
+    const Exprs outputs = find_importer(type)(reader);
     require(outputs.size() >= targets.size(), "it has {} outputs, and should have {}",
             targets.size(), outputs.size());
     for (size_t i = 0; i < targets.size(); ++i) {
       const Expr value = encoded(targets[i], outputs[i]);
+      // Zeros are among the steps, so that a convolution can take the padding over.
+      if (type == "PAD" && has_same_steps(tensor(targets[i]), *reader.declared(0))) {
+        exact_[value.value()] = outputs[i];
+      }
       const std::string tensor_name = text_of(tensor(targets[i]).name());
       const bool is_new = values_.emplace(targets[i], value).second;
       if (is_new && context_.nesting == 0 && !tensor_name.empty())

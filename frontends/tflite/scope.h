@@ -58,6 +58,8 @@ class Scope {
   const schema::Subgraph& subgraph_;
   Region& region_;
   std::map<int64_t, Expr> values_;
+  /// For stored values whose quantization lost nothing: the real numbers before it.
+  std::map<const Value*, Expr> exact_;
 };
 
 /// An operator has no name of its own, and goes by that of its first output.

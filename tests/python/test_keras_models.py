@@ -55,9 +55,10 @@ def test_int8_weights(name, way, tmp_path):
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("name", ["lstm-unrolled" if name == "lstm" else name for name in NAMES])
 def test_int8_is_as_close_to_litert_as_its_own_reference_kernels_are(name, way):
-    path, (x, _) = export(name, "int8.tflite"), answer(name, 1)
-    (usual,), (reference,) = run_litert(path, [x], OpResolverType.AUTO), run_litert(path, [x])
-    (ours,) = RUNNERS[way](path, [x])
+    path, samples = export(name, "int8.tflite"), answer(name, 2)[0][:, None]
+    usual = np.array([run_litert(path, [x], OpResolverType.AUTO) for x in samples])
+    reference = np.array([run_litert(path, [x]) for x in samples])
+    ours = np.array([RUNNERS[way](path, [x]) for x in samples])
     assert np.linalg.norm(ours - usual) <= np.linalg.norm(reference - usual)
 
 

@@ -108,8 +108,7 @@ Expr l2_normalization(OperatorReader& node) {
 }
 
 Expr bit_cast(OperatorReader& node) {
-  require(node.output_count() == 1, "it must have one output");
-  const ElementType type = type_of(node.scope.tensor(node.op.outputs()->Get(0)));
+  const ElementType type = type_of(node.declared_output());
   return build(ops::BitCast, {node.stored_inputs().at(0)}, {{attr::destination_type, type}});
 }
 
