@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "decant/api/formats.h"
+#include "decant/backends/onnx/writer.h"
 #include "decant/backends/openvino/writer.h"
 #include "decant/ir/spelling.h"
 #include "decant/ir/strings.h"
@@ -162,14 +163,20 @@ Model read_model(const std::string& path) { return convert_model(path, {.optimiz
 
 Strings save_model(Model model, const std::string& path, const SaveOptions& options) {
   const std::string extension = extension_of(path);
-  if (extension != ".xml") {
-    throw UsageError(concat("cannot save the model as '{}': the name must end in .xml", path));
-  }
+  const auto refuse = [&](std::string_view reason) {
+    throw UsageError(concat("cannot save the model as '{}': {}", path, reason));
+  };
+  if (extension != ".xml" && extension != ".onnx") refuse("the name must end in .xml or .onnx");
+  if (!contains({11, 10, 7}, options.ir_version)) refuse("the IR version must be 11, 10 or 7");
+  if (extension == ".onnx" && options.ir_version != 11) refuse("ONNX has no OpenVINO IR version");
   const auto report = [&](double done) {
     if (options.progress) options.progress("write", done);
   };
   const auto write = [&] {
     report(0);
+    if (extension == ".onnx") {
+      return onnx::write_model(std::move(model.graph()), path, {options.compress_to_fp16, report});
+    }
     return openvino::write_model(std::move(model.graph()), path,
                                  {options.compress_to_fp16, options.ir_version, report});
   };

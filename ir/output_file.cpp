@@ -82,4 +82,18 @@ void OutputFile::discard() {
   if (!temporary_path_.empty()) unlink(temporary_path_.c_str());
 }
 
+bool is_same_file(const std::string& a, const std::string& b) {
+  std::error_code missing;
+  return std::filesystem::equivalent(a, b, missing);
+}
+
+void require_not_among(std::span<const std::string> sources, const std::string& path) {
+  for (const std::string& source : sources) {
+    require(!is_same_file(source, path),
+            "the output would overwrite '{}', which is part of the source model; choose another "
+            "name or folder",
+            source);
+  }
+}
+
 }  // namespace decant

@@ -33,4 +33,8 @@ class OutputFile {
   int descriptor_ = -1;
 };
 
+bool is_same_file(const std::string& a, const std::string& b);
+/// Fails if writing to `path` would overwrite one of a model's source files.
+void require_not_among(std::span<const std::string> sources, const std::string& path);
+
 }  // namespace decant

@@ -128,6 +128,14 @@ void store_as_f16(Graph& graph, Node* node) {
 
 }  // namespace
 
+Constant as_f16(const Constant& floats) {
+  for_each_block(floats, 0, floats.size(), [&](std::span<float> block, int64_t) {
+    const float largest = measure(block, 0).largest;
+    require(largest < overflow_threshold, "it holds {}, which is too large for f16", largest);
+  });
+  return {ElementType::f16, floats.dims(), std::make_shared<HalvedSource>(floats)};
+}
+
 void compress_to_f16(Graph& graph) {
   change_bodies(graph, compress_to_f16);
   const std::vector<bool> sensitive = find_sensitive(graph);

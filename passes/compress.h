@@ -18,4 +18,7 @@ inline constexpr std::string_view decompression_mark = "decompression";
 ///   size, where the smallest change can flip the result.
 void compress_to_f16(Graph& graph);
 
+/// An f32 constant rounded to f16, for a format that has no choice. Fails if an element overflows.
+Constant as_f16(const Constant& floats);
+
 }  // namespace decant

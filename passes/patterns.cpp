@@ -72,6 +72,17 @@ Value* channel_constant(Builder& builder, const Reals& numbers, const Value* x, 
   return builder.constant(convert(Tensor::of(dims, numbers), x->element()));
 }
 
+std::optional<Bias> bias_after(const Value* value, int64_t axis) {
+  if (value->uses().size() != 1 || !value->shape().has_rank()) return std::nullopt;
+  const Node* sum = value->uses()[0].node;
+  const Dim& channels = value->shape()[axis];
+  if (!sum->is(ops::Add) || !channels.is_static()) return std::nullopt;
+  const auto [x, operand] = split_constant(sum);
+  if (x != value) return std::nullopt;
+  const std::optional<Reals> numbers = per_channel(operand, value->rank(), axis, channels.value());
+  return numbers ? std::optional(Bias{sum, *numbers}) : std::nullopt;
+}
+
 std::optional<Ints> transpose_order(const Node* node) {
   if (!node || !node->is(ops::Transpose)) return std::nullopt;
   const std::optional<Ints> order = node->input(1)->ints();

@@ -44,6 +44,14 @@ std::optional<Reals> per_channel(const Value* operand, int64_t rank, int64_t axi
 /// The reverse: a constant of x's type and rank, with the numbers along `axis`.
 Value* channel_constant(Builder& builder, const Reals& numbers, const Value* x, int64_t axis);
 
+/// An Add of one constant number per channel.
+struct Bias {
+  const Node* sum;
+  Reals numbers;
+};
+/// The bias that is the only use of `value`, whose channels are on `axis`.
+std::optional<Bias> bias_after(const Value* value, int64_t axis);
+
 /// The constant order of a Transpose node, with no negative axes.
 std::optional<Ints> transpose_order(const Node* node);
 bool swaps_last_axes(std::optional<Ints> order);

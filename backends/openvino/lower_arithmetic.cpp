@@ -2,7 +2,6 @@
 
 #include "decant/backends/openvino/lowering.h"
 #include "decant/ir/ops/elementwise.h"
-#include "decant/passes/recipes.h"
 
 namespace decant::openvino {
 namespace {
@@ -55,20 +54,12 @@ Expr remainder(const Node& node, const Exprs& inputs) {
   return inputs[0] - exact_quotient(inputs[0], inputs[1], node.is(ops::FloorMod)) * inputs[1];
 }
 
-/// Weights of a type that IR lacks are stored in the type that the model converts them to.
-Value* widen_foreign_weights(Builder& builder, Node& node) {
-  const Constant* weights = node.input(0)->constant();
-  if (!weights || has_element_type(weights->type())) return nullptr;
-  const std::optional<Constant> widened = computed_elementwise(node);
-  return widened ? builder.constant(*widened) : nullptr;
-}
-
 }  // namespace
 
 std::vector<Rule> arithmetic_lowering_rules() {
   return {
-      {ops::Convert, widen_foreign_weights}, lowering(ops::PRelu, align_slope),
-      lowering(ops::Divide, divide),         lowering(ops::Mod, remainder),
+      widening_rule(has_element_type),    lowering(ops::PRelu, align_slope),
+      lowering(ops::Divide, divide),      lowering(ops::Mod, remainder),
       lowering(ops::FloorMod, remainder),
   };
 }

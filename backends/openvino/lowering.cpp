@@ -1,10 +1,12 @@
 #include "decant/backends/openvino/lowering.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "decant/ir/ops/elementwise.h"
 #include "decant/ir/ops/io.h"
 #include "decant/ir/ops/shapes.h"
+#include "decant/passes/optimize.h"
 
 namespace decant::openvino {
 namespace {
@@ -56,20 +58,46 @@ bool has_element_type(ElementType type) {
   return type != i2 && type != f8e4m3fnuz && type != f8e5m2fnuz && type <= string;
 }
 
-Rule lowering(const OpDef& op, std::function<Outputs(const Node&, const Exprs& inputs)> build) {
-  const auto apply = [build = std::move(build)](Builder& builder, Node& node) {
-    Region region(builder);
-    Exprs inputs;
-    for (Value* input : node.inputs()) {
-      inputs.emplace_back(region, input);
+int opset_for(const Node& node) {
+  int opset = node.op().opset;
+  for (const AttrSpec& spec : node.op().backend_attrs) {
+    if (spec.first_opset <= opset || spec.first_opset == AttrSpec::never) continue;
+    if (!spec.is_default(node.attrs().at(spec.name))) opset = spec.first_opset;
+  }
+  return opset;
+}
+
+void fix_shapes(Graph& graph, int ir_version) {
+  for (const Node* parameter : graph.parameters()) {
+    require(parameter->output()->shape().is_static(),
+            "IR v{} needs fixed shapes, but the input '{}' is {}; give its shape with --input",
+            ir_version, parameter->name, parameter->output()->type());
+  }
+  optimize(graph);
+}
+
+void name_layers_after_outputs(Graph& graph, bool (*needs_own_layer)(const Value*),
+                               Value* (*copy)(Builder&, Value*)) {
+  std::unordered_set<std::string> names;
+  for (const Node* result : graph.results()) {
+    names.insert(result->name);
+  }
+  for (Node& node : graph.nodes()) {
+    if (node.is(ops::Parameter)) {
+      require(!names.contains(node.name), "an input and an output are both named '{}'", node.name);
+    } else if (!node.is(ops::Result) && names.contains(node.name)) {
+      node.name += "/inner";
     }
-    Values outputs;
-    for (const Expr& output : build(node, inputs)) {
-      outputs.push_back(output.value());
+  }
+  for (Node* result : graph.results()) {
+    Builder builder(graph, result);
+    Value* value = result->input(0);
+    if (is_port(value->producer()) || value->producer()->outputs().size() > 1 ||
+        names.contains(value->producer()->name) || needs_own_layer(value)) {
+      graph.set_input(result, 0, copy(builder, value));
     }
-    return outputs == Values{nullptr} ? Values{} : outputs;
-  };
-  return {&op, apply};
+    result->input(0)->producer()->name = result->name;
+  }
 }
 
 void lower(Graph& graph) {

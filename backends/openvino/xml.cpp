@@ -1,8 +1,9 @@
 #include "decant/backends/openvino/xml.h"
 
 #include <algorithm>
-#include <pugixml.hpp>
 
+#include "decant/backends/openvino/elements.h"
+#include "decant/backends/openvino/lowering.h"
 #include "decant/backends/openvino/port_maps.h"
 #include "decant/ir/layout.h"
 #include "decant/ir/ops/elementwise.h"
@@ -13,31 +14,6 @@
 
 namespace decant::openvino {
 namespace {
-
-using Element = pugi::xml_node;
-
-void put(Element element, std::string_view key, const std::string& text) {
-  require(text.find('\0') == std::string::npos, "XML cannot hold a name with a zero byte");
-  element.append_attribute(std::string(key).c_str()).set_value(text.c_str());
-}
-
-void put(Element element, const char* key, int64_t number) {
-  element.append_attribute(key).set_value(static_cast<long long>(number));
-}
-
-/// The child of that name, added if there is none, so that no element is written empty.
-Element child(Element parent, const char* name) {
-  const Element found = parent.child(name);
-  return found ? found : parent.append_child(name);
-}
-
-std::string precision_of(ElementType type) {
-  using enum ElementType;
-  if (type == boolean) return "BOOL";
-  if (type == u1) return "BIN";
-  if (type >= f16 && type <= f64) return concat("FP{}", bit_width(type));
-  return upper_case(to_string(type));
-}
 
 std::string name_list(const Strings& names) {
   std::string list;
@@ -63,32 +39,6 @@ const Node* port_owning(const Value* value) {
   const auto result = std::ranges::find_if(value->uses(), is_result);
   if (result != value->uses().end()) return result->node;
   return value->producer()->is(ops::Parameter) ? value->producer() : nullptr;
-}
-
-/// By node id. Of the nodes that share a name, a port keeps it, or else the last: that one gives
-/// the source node's result.
-Strings layer_names(const Graph& graph) {
-  UniqueNames taken;
-  Strings names(graph.id_limit());
-  for (const Node* parameter : graph.parameters()) {
-    names[parameter->id()] = taken.claim(parameter->name.empty() ? "Parameter" : parameter->name);
-  }
-  for (auto node = graph.nodes().rbegin(); node != graph.nodes().rend(); ++node) {
-    if (node->is(ops::Parameter)) continue;
-    const std::string name = node->name.empty() ? std::string(node->op().name) : node->name;
-    names[node->id()] = taken.claim(node->is(ops::Result) ? name + "/sink_port_0" : name);
-  }
-  return names;
-}
-
-/// The oldest op set whose revision of the op has all the attributes that the node needs.
-int opset_for(const Node& node) {
-  int opset = node.op().opset;
-  for (const AttrSpec& spec : node.op().backend_attrs) {
-    if (spec.first_opset <= opset || spec.is_default(node.attrs().at(spec.name))) continue;
-    opset = spec.first_opset;
-  }
-  return opset;
 }
 
 /// Unless told not to, OpenVINO multiplies by the reciprocal, whose last bit can tip a rounding.
@@ -258,26 +208,28 @@ void write_model_metadata(Element net, const Metadata& metadata) {
   }
 }
 
-struct StringWriter final : pugi::xml_writer {
-  void write(const void* data, size_t size) override {
-    text.append(static_cast<const char*>(data), size);
+/// Version 10 has no notes, and no size may be dynamic. Its readers infer the sizes anew.
+void strip_to_v10(Element element) {
+  element.remove_child("rt_info");
+  element.remove_attribute("output_names");
+  if (std::string_view(element.name()) == "dim" && element.text().as_llong() < 0)
+    element.text() = 1;
+  for (const Element inner : element.children()) {
+    strip_to_v10(inner);
   }
-
-  std::string text;
-};
+}
 
 }  // namespace
 
-std::string xml_text(const Graph& graph, const WeightsFile& weights) {
+std::string xml_text(const Graph& graph, const WeightsFile& weights, int version) {
   pugi::xml_document document;
   const Element net = document.append_child("net");
   put(net, "name", graph.name);
-  put(net, "version", 11);
+  put(net, "version", version);
   GraphWriter(graph, weights).write(net);
   write_model_metadata(net, graph.metadata);
-  StringWriter writer;
-  document.save(writer);
-  return std::move(writer.text);
+  if (version == 10) strip_to_v10(net);
+  return text_of(document);
 }
 
 }  // namespace decant::openvino

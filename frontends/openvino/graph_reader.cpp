@@ -1,6 +1,6 @@
 #include "decant/frontends/openvino/graph_reader.h"
 
-#include "decant/frontends/openvino/importers.h"
+#include "decant/frontends/openvino/legacy.h"
 #include "decant/ir/strings.h"
 
 namespace decant::openvino {
@@ -19,6 +19,9 @@ int opset_of(pugi::xml_node layer) {
 }
 
 ImportFunction importer_of(pugi::xml_node layer) {
+  if (layer.attribute("version").value() == legacy_opset) {
+    return find_legacy_importer(layer.attribute("type").value());
+  }
   return find_importer(layer.attribute("type").value(), opset_of(layer));
 }
 

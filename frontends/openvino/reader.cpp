@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "decant/frontends/openvino/graph_reader.h"
+#include "decant/frontends/openvino/legacy.h"
 
 namespace decant::openvino {
 namespace {
@@ -105,9 +106,11 @@ pugi::xml_node parse_net(pugi::xml_document& document, const std::string& path) 
   require(net, "this is not OpenVINO IR: its root element is <{}>, not <net>",
           document.document_element().name());
   const int64_t version = integer_attribute(net, "version");
-  require(version == 10 || version == 11,
-          "this is IR version {}, and Decant reads versions 10 and 11; convert the model's source",
+  const bool is_legacy = version >= 2 && version <= 7;
+  require(is_legacy || version == 10 || version == 11,
+          "this is IR version {}, and Decant reads 2 to 7, 10 and 11; convert the model's source",
           version);
+  if (is_legacy) modernize_frame(net);
   require(!net.child("pre-process"),
           "the legacy <pre-process> block is not supported; convert the model's source");
   return net;
