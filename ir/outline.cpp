@@ -99,19 +99,18 @@ class Cutter {
       require(!given.name.empty() || options.inputs.size() == outline.inputs.size(),
               "{} inputs were described without their names, but the model has {}",
               options.inputs.size(), outline.inputs.size());
-      const Place place = given.name.empty()
-                              ? Place{outline.inputs[listed_.size()].tensor}
-                              : widened(Finder(outline).find(given.name, Side::input));
+      const Place place = given.name.empty() ? Place{outline.inputs[listed_.size()].tensor}
+                                             : Finder(outline).find(given.name, Side::input);
       require(!is_listed(place), "input '{}' is described twice", given.name);
       listed_.push_back(place);
     }
   }
 
   std::vector<bool> follow(const std::vector<Part::Output>& outputs) {
-    std::vector<size_t> producers(outline_.tensors.size(), Outline::none);
+    producers_.assign(outline_.tensors.size(), Outline::none);
     for (size_t node = 0; node < outline_.nodes.size(); ++node) {
       for (const size_t tensor : outline_.nodes[node].outputs) {
-        if (tensor != Outline::none) producers[tensor] = node;
+        if (tensor != Outline::none) producers_[tensor] = node;
       }
     }
     std::vector<Place> open(outputs.size());
@@ -120,7 +119,7 @@ class Cutter {
     while (!open.empty()) {
       const Place place = open.back();
       open.pop_back();
-      const size_t node = producers[place.tensor];
+      const size_t node = producers_[place.tensor];
       if (is_listed(place) || is_listed({place.tensor}) || node == Outline::none) {
         reached_.insert(is_listed(place) ? place : Place{place.tensor});
         continue;
@@ -139,7 +138,7 @@ class Cutter {
   std::vector<Place> inputs() const {
     std::vector<Place> cuts;
     for (size_t i = 0; i < listed_.size(); ++i) {
-      if (!listed_[i].edge && own_input(listed_[i].tensor)) continue;
+      if (!is_inner(listed_[i])) continue;
       require(reached_.contains(listed_[i]), "no output depends on '{}', so it cannot be an input",
               options_.inputs[i].name);
       cuts.push_back(listed_[i]);
@@ -162,7 +161,7 @@ class Cutter {
   InputDeclaration declaration(const Place& place) const {
     const size_t position = std::ranges::find(listed_, place) - listed_.begin();
     const InputOverride given = is_listed(place) ? options_.inputs[position] : InputOverride{};
-    Strings names = place.edge ? Strings{} : outline_.tensors[place.tensor];
+    Strings names = stands_for_tensor(place) ? outline_.tensors[place.tensor] : Strings{};
     if (!given.name.empty() && std::ranges::count(names, given.name) == 0) {
       names.push_back(given.name);
     }
@@ -179,24 +178,32 @@ class Cutter {
       options.inputs[i].name =
           declared[std::ranges::find(places, listed_[i]) - places.begin()].name;
     }
+    const bool is_cut =
+        std::ranges::any_of(listed_, [&](const Place& place) { return is_inner(place); });
+    if (outline_.keeps_port_order && !is_cut) {
+      std::ranges::sort(options.inputs, {}, [&](const InputOverride& input) {
+        return std::ranges::find(declared, input.name, &InputDeclaration::name);
+      });
+    }
     return options;
   }
 
  private:
   bool is_listed(const Place& place) const { return std::ranges::count(listed_, place) > 0; }
 
+  bool is_inner(const Place& place) const { return place.edge || !own_input(place.tensor); }
+
   const Outline::Input* own_input(size_t tensor) const {
     const auto found = std::ranges::find(outline_.inputs, tensor, &Outline::Input::tensor);
     return found == outline_.inputs.end() ? nullptr : &*found;
   }
 
-  /// To cut a tensor's only use is to cut the tensor, which then keeps its name.
-  Place widened(const Place& place) const {
-    int64_t uses = std::ranges::count(outline_.outputs, place.tensor);
-    for (const Outline::Operation& node : outline_.nodes) {
-      uses += std::ranges::count(node.inputs, place.tensor);
-    }
-    return uses == 1 ? Place{place.tensor} : place;
+  /// Whether nothing else of the tensor is left in the part, so that the place can have its names.
+  bool stands_for_tensor(const Place& place) const {
+    if (!place.edge) return true;
+    const size_t producer = producers_[place.tensor];
+    return std::ranges::count(reached_, place.tensor, &Place::tensor) == 1 &&
+           (producer == Outline::none || !needed_[producer]);
   }
 
   ValueType inner_type(const Place& place, const InputOverride& given) const {
@@ -211,7 +218,8 @@ class Cutter {
 
   const Outline& outline_;
   const ReadOptions& options_;
-  std::vector<Place> listed_;  ///< One for each of the options' inputs.
+  std::vector<Place> listed_;      ///< One for each of the options' inputs.
+  std::vector<size_t> producers_;  ///< By tensor.
   std::vector<bool> needed_;
   std::set<Place> reached_;
 };
@@ -235,7 +243,10 @@ Part::Part(const Outline& outline, const ReadOptions& options, Graph& graph) {
   for (const std::string& name : options.outputs) {
     outputs_.push_back({Finder(outline).find(name, Side::output).tensor, name});
   }
-  for (size_t i = 0; options.outputs.empty() && i < outline.outputs.size(); ++i) {
+  const bool are_own = outline.keeps_port_order &&
+                       std::ranges::is_permutation(outputs_, outline.outputs, {}, &Output::tensor);
+  if (are_own) outputs_.clear();
+  for (size_t i = 0; (are_own || options.outputs.empty()) && i < outline.outputs.size(); ++i) {
     outputs_.push_back({outline.outputs[i]});
   }
 

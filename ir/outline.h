@@ -34,6 +34,8 @@ struct Outline {
   std::vector<Operation> nodes;
   std::vector<Input> inputs;
   std::vector<size_t> outputs;
+  /// Listing just the model's own inputs, or just its own outputs, leaves their order as it is.
+  bool keeps_port_order = false;
 };
 
 /// The nodes between the inputs and the outputs that the options ask for.

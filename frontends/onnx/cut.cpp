@@ -8,7 +8,7 @@ namespace decant::onnx {
 namespace {
 
 Outline outline_of(const GraphDef& source) {
-  Outline outline;
+  Outline outline{.keeps_port_order = true};  // As mo and ovc do.
   std::unordered_map<std::string_view, size_t> positions(source.nodes.size());
   const auto tensor = [&](std::string_view name) {
     if (name.empty()) return Outline::none;

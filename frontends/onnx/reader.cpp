@@ -22,10 +22,7 @@ Graph read_model(const std::string& path, const ReadOptions& options) {
 
   Graph graph = std::move(region.graph());
   for (size_t i = 0; i < outputs.size(); ++i) {
-    Node* result = graph.add_result(source.outputs[i], outputs[i].value());
-    if (!options.outputs.empty() && options.outputs[i] != result->name) {
-      result->aliases = {options.outputs[i]};
-    }
+    graph.add_result(source.outputs[i], outputs[i].value());
   }
   graph.name = source.name;
   graph.metadata = model.metadata;

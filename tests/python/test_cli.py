@@ -62,9 +62,9 @@ def test_where_convert_writes(cli, tmp_path, flags, written, name):
 @pytest.mark.parametrize(
     ("flags", "inputs"),
     [
-        (["--input", "b[2,3], a[1 3]"], ["'b' f32[2,3]", "'a' f32[1,3]"]),
+        (["--input", "b[2,3], a[1 3]"], ["'a' f32[1,3]", "'b' f32[2,3]"]),
         (["--input_shape", "[1..4,3],(-1, 3)"], ["'a' f32[1..4,3]", "'b' f32[?,3]"]),
-        (["--input", "b,a", "--input_shape", "[5,3],[1,3]"], ["'b' f32[5,3]", "'a' f32[1,3]"]),
+        (["--input", "b,a", "--input_shape", "[5,3],[1,3]"], ["'a' f32[1,3]", "'b' f32[5,3]"]),
     ],
 )
 def test_input_flags(cli, tmp_path, flags, inputs):

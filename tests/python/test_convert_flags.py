@@ -136,9 +136,9 @@ def test_cuts(save, both, tmp_path, source, inputs, outputs, fed, made):
     model = decant.convert_model(path, inputs, outputs)
     arrays = [IMAGE if name == "image" else inner(case, name)[0] for name in fed]
     assert_same(both(model, arrays), inner(case, *made))
-    for asked, given in ((inputs, model.inputs), (outputs, model.outputs)):
-        names = asked.split(",") if asked else [port.any_name for port in given]
-        assert all(name in port.names for name, port in zip(names, given, strict=True))
+    assert [port.any_name for port in model.outputs] == made
+    for name, port in zip((inputs or "image").split(","), model.inputs, strict=True):
+        assert name in port.names
 
 
 def test_a_cut_removes_unsupported_ops(save, both):

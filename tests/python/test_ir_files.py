@@ -137,7 +137,7 @@ def test_xml_as_editors_save_it(product, encode):
     ("old", "new", "phrase"),
     [
         ("</net>", "", "damaged or cut short"),
-        ('version="11"', 'version="7"', "IR version 7"),
+        ('version="11"', 'version="12"', "IR version 12"),
         ('type="MatMul"', 'type="Magic"', "Magic (opset1): 1 node, 'the_node'"),
         ("transpose_a=", "transpose_c=", "layer 'the_node' (MatMul): the attribute transpose_c"),
         ('transpose_a="false"', 'transpose_a="no"', "expected true or false, found 'no'"),

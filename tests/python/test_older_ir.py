@@ -1,4 +1,4 @@
-"""IR v10 and v7. `./dev old-tools` runs the same models in the runtimes of their time."""
+"""IR v10 and v7. `./dev compare` runs the same models in the runtimes of their time."""
 
 import re
 from xml.etree import ElementTree

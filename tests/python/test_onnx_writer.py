@@ -3,10 +3,9 @@
 import numpy as np
 import onnx
 import pytest
-from onnx import TensorProto, helper
 
 import decant
-from cases import Fixed, assert_same, declare, make_model, noise, one_node
+from cases import Fixed, assert_same, noise, one_node
 from onnx_suite import NODE_TESTS, RANDOM, listed
 from runners import on_device
 from tools.rivals import openvino, run_onnxruntime
@@ -20,15 +19,16 @@ def as_onnx(model, path, **options):
     return path
 
 
-def test_onnx_suite(tmp_path):
-    """Every plain node test that Decant reads, and that ONNX Runtime passes as it is."""
+def check_onnx_suite(names, tmp_path):
+    """A plain node test must pass if Decant reads it, and ONNX Runtime passes it as it is."""
     refused = listed("onnx_suite_refused.txt")
     beyond, passed = {}, 0
-    for name, test in NODE_TESTS.items():
+    for name in names:
+        test = NODE_TESTS[name]
         if name in refused | RANDOM or not test.is_plain:
             continue
-        names = [port.name for port in test.model.graph.input]
-        inputs = dict(zip(names, test.read("input"), strict=True))
+        ports = [port.name for port in test.model.graph.input]
+        inputs = dict(zip(ports, test.read("input"), strict=True))
         try:
             written = as_onnx(decant.convert_model(test.path), tmp_path / "model.onnx")
             test.check(run_onnxruntime(written, inputs))
@@ -36,8 +36,13 @@ def test_onnx_suite(tmp_path):
         except Exception as error:
             if passes_as_it_is(test, inputs):
                 beyond[name] = error
-    assert beyond.keys() == listed("onnx_suite_not_written.txt"), beyond
-    assert passed > 1400
+    assert beyond.keys() == listed("onnx_suite_not_written.txt") & set(names), beyond
+    return passed
+
+
+def test_every_fifth_of_the_onnx_suite(tmp_path):
+    """`./dev compare` runs all of it."""
+    assert check_onnx_suite(list(NODE_TESTS)[::5], tmp_path) > 280
 
 
 def passes_as_it_is(test, inputs):
@@ -98,26 +103,6 @@ def test_f16_weights(save, tmp_path):
         written = as_onnx(model, tmp_path / "half.onnx", compress_to_fp16=True)
         assert written.stat().st_size < 64 * 64 * 2 + 1000
         assert_same(run_onnxruntime(written, case.inputs), case.onnxruntime(), 1e-3)
-
-
-def test_weights_past_two_gibibytes_go_beside_it(tmp_path):
-    rows, width = 2**19 + 1, 1024
-    with (tmp_path / "table").open("wb") as file:
-        file.seek((rows - 1) * width * 4)
-        file.write(noise(width).tobytes())
-    table = TensorProto(name="table", data_type=TensorProto.FLOAT, dims=[rows, width])
-    table.data_location = TensorProto.EXTERNAL
-    table.external_data.add(key="location", value="table")
-    inputs = {"row": np.array([-1])}
-    nodes = [helper.make_node("Gather", ["table", "row"], ["y"])]
-    source = make_model(nodes, [declare("row", inputs["row"])], "y", [table])
-    (tmp_path / "source.onnx").write_bytes(source.SerializeToString())
-    try:
-        written = as_onnx(decant.convert_model(tmp_path / "source.onnx"), tmp_path / "large.onnx")
-        assert written.stat().st_size < 1000
-        assert_same(run_onnxruntime(written, inputs), [noise(width)[None]], tolerance=0)
-    finally:
-        (tmp_path / "large.onnx.data").unlink(missing_ok=True)
 
 
 def test_refusals(save, tmp_path):

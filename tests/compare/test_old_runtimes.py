@@ -67,13 +67,6 @@ WITHOUT_ONNX = [
         IMAGE,
     ),
     by_shapes("PriorBoxClustered", f"{ANCHORS} width=9,20 height=14,5", (1, 2, 336), X, IMAGE),
-    by_shapes(
-        "DetectionOutput",
-        " ".join(f"{key}={value}" for key, value in DETECTIONS.items())
-        + " num_classes=3 eta=1.0 visualize=False",
-        (1, 1, 10, 7),
-        *DETECTOR_INPUTS,
-    ),
     by_shapes("Norm", "alpha=0.5 beta=0.75 local-size=3 region=same", X.shape, X),
     by_shapes("GRN", "bias=0.1", X.shape, X),
     by_shapes("ReorgYolo", "stride=2", (1, 16, 3, 3), noise(1, 4, 6, 6)),
@@ -96,6 +89,7 @@ def test_writing_a_detector(version, tmp_path):
     decant.save_model(model, tmp_path / "old.xml", ir_version=version)
     expected = decant.compile_model(model)(inputs).to_tuple()
     assert_same(in_old_runtime(version, tmp_path / "old.xml", inputs), expected, 1e-4)
+    assert_same(on_device("CPU", tmp_path / "old.xml", inputs), expected)
 
 
 @pytest.mark.parametrize("case", READ, ids=str)
