@@ -7,7 +7,16 @@ from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import conversion, fallback, inference, memory, scale, tensorflow, workloads
+from benchmarks import (
+    conversion,
+    fallback,
+    inference,
+    memory,
+    mo_flags,
+    scale,
+    tensorflow,
+    workloads,
+)
 from benchmarks.comparison import Comparison
 from benchmarks.plot import write_plot
 from tools.zoo.catalog import MODELS, NotExportedError
@@ -15,6 +24,7 @@ from tools.zoo.catalog import MODELS, NotExportedError
 # Each has a function of the models and the number of rounds, and its default models.
 MEASURES: dict[str, tuple[Callable[[Sequence[str], int], Comparison | None], Sequence[str]]] = {
     "conversion": (conversion.report, conversion.DEFAULT_MODELS),
+    "mo": (lambda _models, rounds: mo_flags.report(rounds), ()),
     "latency": (inference.report_latency, inference.DEFAULT_MODELS),
     "held-out": (inference.report_held_out, inference.HELD_OUT_MODELS),
     "load": (inference.report_first_result, inference.DEFAULT_MODELS),
