@@ -1,6 +1,9 @@
 #include "decant/cli/command_line.h"
 
 #include <CLI/CLI.hpp>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include "decant/cli/commands.h"
 #include "decant/ir/spelling.h"
@@ -10,6 +13,16 @@ namespace decant::cli {
 namespace {
 
 enum ExitCode { done = 0, bad_model = 1, bad_usage = 2 };
+
+/// Weights pass through buffers of a few megabytes, each of which glibc would give back to the
+/// system and then fault in again.
+void reuse_large_buffers() {
+#ifdef __GLIBC__
+  constexpr int largest_buffer = 16 << 20;
+  mallopt(M_MMAP_THRESHOLD, largest_buffer);
+  mallopt(M_TRIM_THRESHOLD, 2 * largest_buffer);
+#endif
+}
 
 /// The flag that is meant. As with mo, any beginning will do that only one flag has.
 std::string full_flag(const std::string& typed, const CLI::App& command) {
@@ -184,6 +197,7 @@ ExitCode run_decant(std::span<char*> arguments) {
 }  // namespace
 
 int execute(Program program, std::span<char*> arguments) noexcept {
+  reuse_large_buffers();
   try {
     return (program == Program::mo ? run_mo : run_decant)(arguments);
   } catch (const UsageError& error) {
