@@ -41,8 +41,13 @@ if(DECANT_BUILD_PYTHON)
   add_subdirectory(python)
 endif()
 
+if(NOT SKBUILD)
+  include(cmake/package.cmake)
+endif()
+
 if(DECANT_BUILD_TESTS)
   enable_testing()
-  add_subdirectory(samples)
+  # Only for the linter: a test builds the samples against the installed package.
+  add_subdirectory(samples EXCLUDE_FROM_ALL)
   add_subdirectory(tests)
 endif()

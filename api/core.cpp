@@ -47,6 +47,8 @@ void Core::register_plugin(const std::string& path, const std::string& device) {
   plugin_paths_[upper_case(trim(device))] = std::filesystem::absolute(path);
 }
 
+void Core::add_extension(const std::string& path) { load_extension(path); }
+
 const Plugin& Core::plugin(const std::string& device) const {
   const std::scoped_lock lock(mutex_);
   const std::string name = upper_case(trim(device));

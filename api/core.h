@@ -76,6 +76,8 @@ class Core {
   std::vector<std::string> available_devices() const;
   /// Makes the plugin library at `path` answer to `device`.
   void register_plugin(const std::string& path, const std::string& device);
+  /// Loads a library of user-defined ops, which every Core of the process then knows.
+  static void add_extension(const std::string& path);
   /// AUTO stands for CPU.
   const Plugin& plugin(const std::string& device) const;
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "decant/api/core.h"
 #include "decant/api/flag_grammar.h"
 #include "decant/ir/spelling.h"
 #include "decant/ir/strings.h"
@@ -105,6 +106,12 @@ void accept_pass_switch(Conversion& to, Text) {
   if (std::ranges::count(to.warnings, warning) == 0) to.warnings.push_back(warning);
 }
 
+void add_extensions(Conversion&, Text value) {
+  for (const std::string& path : parse_name_list(value)) {
+    Core::add_extension(path);
+  }
+}
+
 void refuse_extensions(Conversion&, Text value) {
   require(trim(value).empty(),
           "it extends OpenVINO's own converter, which Decant does not contain");
@@ -183,8 +190,8 @@ constexpr std::array flags = std::to_array<Flag>({
     {"disable_resnet_optimization", truth, "", accept_pass_switch},
     {"enable_concat_optimization", truth, "", accept_pass_switch},
     {"disable_weights_compression", truth, "", accept_pass_switch},
-    {"extension", text, "", refuse_extensions},
-    {"extensions", text, "", refuse_extensions},
+    {"extension", text, "Libraries of user-defined ops", add_extensions},
+    {"extensions", text, "", add_extensions},
     {"transformations_config", text, "", refuse_extensions},
     {"tensorflow_use_custom_operations_config", text, "", refuse_extensions},
     {"tensorflow_custom_operations_config_update", text, "", refuse_extensions},

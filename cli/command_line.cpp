@@ -93,7 +93,8 @@ void add_convert(CLI::App* command, ConvertFlags& given) {
 void add_inspect(CLI::App& app, InspectFlags& flags) {
   CLI::App* command = app.add_subcommand("inspect", "Show a model's ports, ops, size and cost");
   for (const Flag& flag : conversion_flags()) {
-    for (const char* name : {"input_model", "input", "input_shape", "output", "batch"}) {
+    for (const char* name : {"input_model", "input", "input_shape", "output", "batch", "signature",
+                             "saved_model_tags", "extension"}) {
       if (flag.name == name) add_conversion_flag(command, flag, flags.conversion);
     }
   }
@@ -107,6 +108,12 @@ void add_device_flags(CLI::App* command, DeviceFlags& flags) {
   command->add_option("model", flags.model, "The model to read")->required();
   command->add_option("-d,--device", flags.device, "See `decant devices`")->capture_default_str();
   command->add_option("--config", flags.properties, "A device property, as KEY=VALUE")
+      ->allow_extra_args(false);
+  command
+      ->add_option_function<Strings>(
+          "--extension",
+          [](const Strings& paths) { std::ranges::for_each(paths, Core::add_extension); },
+          "A library of user-defined ops")
       ->allow_extra_args(false);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "decant/ir/extension.h"
 #include "decant/ir/ops/elementwise.h"
 #include "decant/ir/ops/io.h"
 #include "decant/ir/ops/shapes.h"
@@ -33,7 +34,8 @@ void separate_ports(Graph& graph) {
 }
 
 void require_expressible(const Node& node) {
-  require(node.op().opset > 0, "OpenVINO has no op that does this; run the source model instead");
+  require(node.op().opset > 0 || is_extension(node.op()),
+          "OpenVINO has no op that does this; run the source model instead");
   for (const Value* output : node.outputs()) {
     require(has_element_type(output->element()), "IR has no type for its output, {}",
             output->type());

@@ -5,6 +5,7 @@
 #include "decant/backends/openvino/elements.h"
 #include "decant/backends/openvino/lowering.h"
 #include "decant/backends/openvino/port_maps.h"
+#include "decant/ir/extension.h"
 #include "decant/ir/layout.h"
 #include "decant/ir/ops/elementwise.h"
 #include "decant/ir/ops/io.h"
@@ -99,7 +100,7 @@ class GraphWriter {
     put(layer, "id", ids_[node.id()]);
     put(layer, "name", layer_names_[node.id()]);
     put(layer, "type", std::string(node.op().ir_name));
-    put(layer, "version", concat("opset{}", opset));
+    put(layer, "version", is_extension(node.op()) ? "extension" : concat("opset{}", opset));
     if (node.is(ops::Result) && !node.name.empty()) {
       put(layer, "output_names", name_list(port_names(node)));
     }

@@ -6,6 +6,8 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "decant/backends/plugin/extension.h"
+#include "decant/ir/extension.h"
 #include "decant/ir/strings.h"
 
 namespace decant {
@@ -37,20 +39,31 @@ void add_plugins_in(const fs::path& folder, std::vector<PluginFile>& plugins) {
   std::ranges::sort(std::span(plugins).subspan(first), {}, &PluginFile::device);
 }
 
+/// What a library says of itself through the function `symbol`. It is never unloaded.
+template <class Entry>
+const Entry& load_entry(const std::string& path, std::string_view kind, const char* symbol) {
+  void* library = dlopen(fs::absolute(path).c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (!library) fail("cannot load the {} '{}': {}", kind, path, dlerror());
+  const auto describe = reinterpret_cast<const Entry* (*)()>(dlsym(library, symbol));
+  require(describe != nullptr, "'{}' is not a Decant {}: it does not export {}", path, kind,
+          symbol);
+  const Entry& entry = *describe();
+  require(entry.abi_version == plugin_abi_version,
+          "the {} '{}' was built for ABI version {}, but this Decant has version {}; rebuild it",
+          kind, path, entry.abi_version, plugin_abi_version);
+  return entry;
+}
+
 }  // namespace
 
 const Plugin& load_plugin(const std::string& path) {
-  void* library = dlopen(fs::absolute(path).c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (!library) fail("cannot load the plugin '{}': {}", path, dlerror());
-  const auto describe = reinterpret_cast<decltype(&decant_plugin)>(dlsym(library, "decant_plugin"));
-  require(describe != nullptr, "'{}' is not a Decant plugin: it does not export decant_plugin",
-          path);
-  const PluginEntry& entry = *describe();
-  require(
-      entry.abi_version == plugin_abi_version,
-      "the plugin '{}' was built for ABI version {}, but this Decant has version {}; rebuild it",
-      path, entry.abi_version, plugin_abi_version);
-  return *entry.plugin;
+  return *load_entry<PluginEntry>(path, "plugin", "decant_plugin").plugin;
+}
+
+void load_extension(const std::string& path) {
+  for (const OpDef& op : load_entry<ExtensionEntry>(path, "extension", "decant_extension").ops()) {
+    with_context([&] { define_extension(op); }, "{}", path);
+  }
 }
 
 std::vector<PluginFile> find_plugins() {

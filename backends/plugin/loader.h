@@ -11,6 +11,8 @@ namespace decant {
 /// Loads a plugin library for the rest of the process. Fails, naming the file, on one that is not
 /// a plugin or was built for another ABI version.
 const Plugin& load_plugin(const std::string& path);
+/// Makes the ops of an extension library known to the whole process.
+void load_extension(const std::string& path);
 
 struct PluginFile {
   std::string device;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "decant/ir/extension.h"
+
 namespace decant::onnx {
 namespace {
 
@@ -48,6 +50,26 @@ ImportFunction direct(const OpDef& op, size_t inputs) {
     }
     return build_all(op, operands);
   };
+}
+
+Exprs import_extension(NodeReader& node, const OpDef& op) {
+  Attributes attrs;
+  for (const AttrSpec& spec : op.backend_attrs) {
+    const auto take = [&]<class T>(const T* value) {
+      if (value) attrs.set({spec.name, as_attribute(spec, *value)});
+    };
+    if (spec.kind == attr_kind<std::string>() || !spec.choices.empty()) {
+      take(node.find<std::string>(spec.ir_name));
+    } else if (spec.kind == attr_kind<bool>() || spec.kind == attr_kind<int64_t>()) {
+      take(node.find<int64_t>(spec.ir_name));
+    }
+    if (spec.kind == attr_kind<double>()) take(node.find<double>(spec.ir_name));
+    if (spec.kind == attr_kind<Ints>()) take(node.find<Ints>(spec.ir_name));
+    if (spec.kind == attr_kind<Reals>()) take(node.find<Reals>(spec.ir_name));
+    if (spec.kind == attr_kind<Strings>()) take(node.find<Strings>(spec.ir_name));
+  }
+  const Exprs inputs = node.inputs();
+  return build_all(op, Operands(inputs.begin(), inputs.end()), attrs);
 }
 
 const Importers& all_importers() {

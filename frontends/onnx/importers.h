@@ -44,6 +44,9 @@ Importers text_importers();
 Importers vision_importers();
 Importers window_importers();
 
+/// For an op that a user has defined.
+Exprs import_extension(NodeReader& node, const OpDef& op);
+
 /// Every row, by op and then by opset.
 const Importers& all_importers();
 /// Null if the op is not supported at this opset.

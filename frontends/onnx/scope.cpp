@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "decant/frontends/onnx/importers.h"
+#include "decant/ir/extension.h"
 #include "decant/ir/ops/io.h"
 
 namespace decant::onnx {
@@ -124,7 +125,9 @@ Exprs Scope::outputs_of(const NodeDef& node) {
   if (function != model_.functions.end()) return inline_function(node, function->second);
 
   NodeReader reader(node, opset, *this);
-  Exprs outputs = find_importer(node.op, opset)->import(reader);
+  const Importer* importer = find_importer(node.op, opset);
+  Exprs outputs =
+      importer ? importer->import(reader) : import_extension(reader, *find_extension(node.op));
   reader.require_all_read();
   return outputs;
 }

@@ -5,6 +5,7 @@
 
 #include "decant/frontends/onnx/importers.h"
 #include "decant/frontends/onnx/scope.h"
+#include "decant/ir/extension.h"
 #include "decant/ir/outline.h"
 
 namespace decant::onnx {
@@ -46,7 +47,7 @@ class Survey {
     const int64_t opset = opset_of(node, model_, calls_.empty() ? nullptr : calls_.back());
     // A later opset may give any op a new meaning.
     const bool is_too_new = node.domain.empty() && opset > newest_opset;
-    if (!is_too_new && find_importer(node.op, opset)) return;
+    if (!is_too_new && (find_importer(node.op, opset) || find_extension(node.op))) return;
     const std::string op = opset > 0 ? concat("{} (opset {})", node.op, opset)
                                      : concat("{} (the model names no opset for it)", node.op);
     ++gaps_.try_emplace(op, UnsupportedOps::Gap{node.name}).first->second.count;

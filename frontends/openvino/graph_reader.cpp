@@ -1,6 +1,7 @@
 #include "decant/frontends/openvino/graph_reader.h"
 
 #include "decant/frontends/openvino/legacy.h"
+#include "decant/ir/extension.h"
 #include "decant/ir/strings.h"
 
 namespace decant::openvino {
@@ -22,6 +23,7 @@ ImportFunction importer_of(pugi::xml_node layer) {
   if (layer.attribute("version").value() == legacy_opset) {
     return find_legacy_importer(layer.attribute("type").value());
   }
+  if (const OpDef* op = find_extension(layer.attribute("type").value())) return same_as(*op);
   return find_importer(layer.attribute("type").value(), opset_of(layer));
 }
 

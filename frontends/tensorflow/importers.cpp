@@ -3,6 +3,7 @@
 #include <map>
 
 #include "decant/frontends/tensorflow/tensors.h"
+#include "decant/ir/extension.h"
 #include "decant/ir/strings.h"
 
 namespace decant::tensorflow {
@@ -38,6 +39,17 @@ Exprs import_by_parts(const Importer& row, Operation& operation) {
   return {stack(parts, -1)};
 }
 
+Exprs import_extension(const OpDef& op, const Exprs& inputs, const Attributes& given) {
+  Attributes attrs;
+  for (const auto& [name, value] : given) {
+    const AttrSpec* spec = op.find_attr(name);
+    require(spec || std::holds_alternative<ElementType>(value),
+            "the attribute '{}' is not supported", name);
+    if (spec) attrs.set({spec->name, as_attribute(*spec, value)});
+  }
+  return build_all(op, Operands(inputs.begin(), inputs.end()), attrs);
+}
+
 }  // namespace
 
 ImportFunction direct(const OpDef& op) {
@@ -46,11 +58,13 @@ ImportFunction direct(const OpDef& op) {
   };
 }
 
-bool has_importer(std::string_view op) { return all_importers().contains(op); }
+bool has_importer(std::string_view op) {
+  return all_importers().contains(op) || find_extension(op);
+}
 
 std::string_view output_names(std::string_view op) {
   if (op == "Switch") return "output_false output_true";
-  return has_importer(op) ? all_importers().at(op).outputs : "";
+  return all_importers().contains(op) ? all_importers().at(op).outputs : "";
 }
 
 std::vector<std::string_view> imported_ops() {
@@ -64,6 +78,8 @@ std::vector<std::string_view> imported_ops() {
 Exprs import_op(std::string_view op, Region& region, Exprs inputs, const Attributes& attributes,
                 bool is_complex) {
   require(has_importer(op), "the op {} is not supported", op);
+  if (!all_importers().contains(op))
+    return import_extension(*find_extension(op), inputs, attributes);
   const Importer& row = all_importers().at(op);
   require(!is_complex || row.complex != Complex::refused, "complex operands are not supported");
   for (Expr& input : inputs) {

@@ -108,6 +108,10 @@ def _names_text(names: Iterable[str]) -> str:
     return ",".join(map(_escaped, names))
 
 
+def _paths_text(given: Path | Iterable[Path]) -> str:
+    return _names_text(map(os.fspath, [given] if isinstance(given, str | os.PathLike) else given))
+
+
 def _values_text(given: Any) -> str:
     if isinstance(given, Mapping):
         return ",".join(_escaped(name) + _list_text(numbers) for name, numbers in given.items())
@@ -144,6 +148,8 @@ _TEXT_OF: dict[str, Callable[[Any], str]] = {
     "target_layout": _layouts_text,
     "transform": _transforms_text,
     "saved_model_tags": _names_text,
+    "extension": _paths_text,
+    "extensions": _paths_text,
 }
 
 

@@ -272,6 +272,10 @@ class Core:
         """Makes the plugin library at `path` answer to `device_name`."""
         self._native.register_plugin(os.fsencode(path), device_name)
 
+    def add_extension(self, library_path: Path) -> None:
+        """Loads a library of user-defined ops, which the whole process then knows."""
+        self._native.add_extension(os.fsencode(library_path))
+
     def get_available_devices(self) -> list[str]:
         return self.available_devices
 

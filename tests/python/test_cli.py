@@ -269,11 +269,3 @@ def test_plugins_come_from_the_plugin_path_and_not_the_current_folder(cli, tmp_p
     listed = cli("devices", env={**os.environ, "DECANT_PLUGIN_PATH": str(tmp_path)})
     assert "MINE: each op" in listed
     assert "JUNK: unusable" in listed
-
-
-def test_sample(save, tmp_path):
-    weights = noise(4, 10)
-    source = save(one_node("MatMul", noise(1, 4), Fixed(weights)).model)
-    command = [PROGRAMS / "convert_and_run", source, tmp_path / "out.xml"]
-    printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-    assert printed.endswith(f"at {weights.sum(axis=0).argmax()}\n")
