@@ -269,7 +269,7 @@ Name doubled_bias(Emitter& to, const Node& node) {
   const Value* bias = node.inputs().back();
   const int64_t size = node[attr::hidden_size];
   const bool has_fourth = node.is(ops::GRUSequence) && node[attr::linear_before_reset];
-  const Name padded = to.op(
+  Name padded = to.op(
       "Pad",
       {to.name_of(bias), to.ints({0, 0, 0, has_fourth ? 2 * size : bias->shape()[1].value()})});
   if (!has_fourth) return padded;

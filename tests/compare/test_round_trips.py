@@ -10,10 +10,13 @@ import decant
 from cases import assert_same, declare, make_model, noise
 from onnx_suite import NODE_TESTS
 from runners import OPENVINO
+from test_keras_models import NAMES as KERAS_MODELS
+from test_keras_models import answer
 from test_onnx_writer import as_onnx, check_onnx_suite
 from test_real_models import assert_matches_onnxruntime
 from tools.rivals import openvino, run_onnxruntime
 from tools.zoo.catalog import MODELS
+from tools.zoo.keras_models import export
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -57,3 +60,13 @@ def test_weights_past_two_gibibytes_go_beside_it(tmp_path):
         assert_same(run_onnxruntime(written, inputs), [noise(width)[None]], tolerance=0)
     finally:
         (tmp_path / "large.onnx.data").unlink(missing_ok=True)
+
+
+@pytest.mark.parametrize("form", ["saved_model", "frozen.pb", "f32.tflite"])
+@pytest.mark.parametrize("name", KERAS_MODELS)
+def test_tensorflow_as_onnx(name, form, tmp_path):
+    x, y = answer(name, 1)
+    model = decant.convert_model(export(name, form))
+    written = as_onnx(model, tmp_path / "model.onnx")
+    assert_same(run_onnxruntime(written, {model.input().any_name: x}), [y], 1e-4)
+    written.unlink()

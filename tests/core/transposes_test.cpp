@@ -24,8 +24,8 @@ Tensor noise(std::mt19937& random, const Ints& dims, ElementType type = ElementT
 }
 
 TEST(TransposedRecipe, GivesEveryRangeOfTheTransposedBytes) {
-  std::mt19937 random(1);
-  for (int trial = 0; trial < 200; ++trial) {
+  for (unsigned trial = 0; trial < 200; ++trial) {
+    std::mt19937 random(trial);
     Ints dims(1 + random() % 4);
     std::ranges::generate(dims, [&] { return 1 + random() % 5; });
     if (trial % 10 == 0) dims[random() % dims.size()] = 1500;

@@ -77,6 +77,22 @@ def test_damaged_v7(tmp_path, old, new, phrase):
         decant.convert_model(path)
 
 
+def test_odd_numbers_in_v7_never_crash(tmp_path):
+    random, refused = np.random.default_rng(0), 0
+    for case in LEGACY_CASES:
+        path = case.write(tmp_path / "old.xml")
+        parts = re.split(r"(\d+)", path.read_text())
+        for _ in range(20):
+            changed = list(parts)
+            changed[2 * random.integers(len(parts) // 2) + 1] = random.choice(["0", "-1", "9", ""])
+            path.write_text("".join(changed))
+            try:
+                decant.convert_model(path)
+            except decant.Error:
+                refused += 1
+    assert refused > 10 * len(LEGACY_CASES)
+
+
 @pytest.mark.parametrize("half", [False, True])
 @pytest.mark.parametrize("case", V7_MODELS)
 def test_writing_v7(case, half, save, tmp_path):
