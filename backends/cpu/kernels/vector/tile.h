@@ -90,7 +90,7 @@ struct Tile {
     RowCursor rows(a);
     const float* const end = panel + depth * kPanelWidth;
     // A small tile has too few sums to hide their latency, so it keeps more, for its odd steps.
-    constexpr bool kAlternates = kRows * kVectors <= kTileRows;
+    constexpr bool kAlternates = int64_t{kRows} * kVectors <= kTileRows;
     Tile odd;
     if constexpr (kAlternates) odd.clear();
     for (const float* last = end - Prefetch::kInterval * kPanelWidth; panel <= last;) {
