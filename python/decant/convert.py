@@ -109,7 +109,8 @@ def _names_text(names: Iterable[str]) -> str:
 
 
 def _paths_text(given: Path | Iterable[Path]) -> str:
-    return _names_text(map(os.fspath, [given] if isinstance(given, str | os.PathLike) else given))
+    paths = [given] if isinstance(given, str | os.PathLike) else given
+    return _names_text(os.fspath(path) for path in paths)
 
 
 def _values_text(given: Any) -> str:
