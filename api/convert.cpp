@@ -192,7 +192,6 @@ Model convert_model(const std::string& path, const ConvertOptions& options) {
   if (!options.model_name.empty()) graph.name = options.model_name;
 
   Model model(std::move(graph));
-  model.is_from_file_ = true;
   const auto has_target = [](const PortLayouts& entry) { return !entry.target.empty(); };
   if (std::ranges::any_of(options.layouts, has_target) || !options.state_pairs.empty())
     return model;
@@ -228,6 +227,7 @@ void Model::reshape(const std::vector<Shape>& shapes) {
     return;
   }
 
+  const bool is_from_file = !graph_.source_files.empty();
   std::vector<ShapeChange> changes;
   for (size_t i = 0; i < ports.size(); ++i) {
     const Shape& own = ports[i].type.shape;
@@ -235,7 +235,7 @@ void Model::reshape(const std::vector<Shape>& shapes) {
             "the input {} cannot take the shape {}; give one size per axis", ports[i], shapes[i]);
     const ShapeChange& change = changes.emplace_back(
         ShapeChange{own, shapes[i], batch_axis(own, ports[i].layout).value_or(0)});
-    for (int64_t axis = 0; is_from_file_ && own.has_rank() && axis < own.rank(); ++axis) {
+    for (int64_t axis = 0; is_from_file && own.has_rank() && axis < own.rank(); ++axis) {
       require(axis == change.batch_axis || !change.changes_fixed_axis(axis),
               "axis {} of the input {} is built into the graph, and the model or its file has "
               "changed since it was read; reshape it before anything else",
@@ -244,7 +244,7 @@ void Model::reshape(const std::vector<Shape>& shapes) {
   }
   Graph graph = graph_.clone();
   reshape_inputs(graph, changes,
-                 is_from_file_ ? BatchProof::everywhere : BatchProof::after_rewrites);
+                 is_from_file ? BatchProof::everywhere : BatchProof::after_rewrites);
   graph_ = std::move(graph);
   origin_.reset();
 }

@@ -36,8 +36,7 @@ inline constexpr std::string_view preprocessing_note = "preprocessing";
 class Model {
  public:
   explicit Model(Graph graph) : graph_(std::move(graph)) {}
-  Model(const Model& other)
-      : graph_(other.graph_.clone()), origin_(other.origin_), is_from_file_(other.is_from_file_) {}
+  Model(const Model& other) : graph_(other.graph_.clone()), origin_(other.origin_) {}
   Model(Model&&) = default;
   Model& operator=(const Model& other) { return *this = Model(other); }
   Model& operator=(Model&&) = default;
@@ -71,7 +70,6 @@ class Model {
 
   Graph graph_;
   std::shared_ptr<const Origin> origin_;
-  bool is_from_file_ = false;
 };
 
 /// An op that a frontend reads, and the first op set in which it does.

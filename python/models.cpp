@@ -7,6 +7,7 @@
 #include "decant/ir/spelling.h"
 #include "decant/ir/text.h"
 #include "decant/python/arrays.h"
+#include "decant/python/pickling.h"
 
 namespace decant::python {
 namespace {
@@ -238,6 +239,7 @@ void define_models(py::module_& module) {
 
   py::class_<Model>(module, "Model", py::module_local())
       .def(py::init([] { return Model(Graph()); }))
+      .def(py::pickle(&pickled_state, &unpickle_model))
       .def("clone", [](const Model& model) { return model; })
       .def_property_readonly("name", [](const Model& model) { return model.graph().name; })
       .def_property_readonly("metadata", [](const Model& model) { return model.graph().metadata; })

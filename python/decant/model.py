@@ -247,6 +247,10 @@ class Model(HasPorts[ModelPort]):
     def clone(self) -> "Model":
         return Model._of(self._native.clone())
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the weights, and needs none of the model's files."""
+        return Model._of, (self._native,)
+
     def to_text(self) -> str:
         """The graph in Decant's text form, with every weight."""
         return self._native.to_text()

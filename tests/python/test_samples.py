@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import decant
-from cases import assert_same, f32, one_node
+from cases import Fixed, assert_same, f32, noise, one_node
 from tools.zoo.catalog import MODELS
 from tools.zoo.mediapipe import fetch_portrait
 
@@ -109,3 +109,12 @@ def test_sentence_embeddings():
     (near, nearest), (far, _) = (line.split(" ", 1) for line in printed.splitlines())
     assert nearest == sentences[2]
     assert float(near) > 0.5 > 0.2 > float(far)
+
+
+def test_batches_on_dask(save, tmp_path):
+    rows, weights = noise(70, 5), noise(5, 3)
+    np.save(tmp_path / "rows.npy", rows)
+    model = save(one_node("MatMul", rows[:1], Fixed(weights)).model)
+    paths = model, tmp_path / "rows.npy", tmp_path / "results.npy"
+    run(sys.executable, ROOT / "samples/dask_batches.py", *paths)
+    assert_same([np.load(tmp_path / "results.npy")], [rows @ weights])
