@@ -20,7 +20,6 @@ endif()
 
 # Every layer's objects end up in this one library, which the plugins and programs link.
 add_library(decant SHARED)
-set_target_properties(decant PROPERTIES BUILD_RPATH ${DECANT_ORIGIN})
 install(TARGETS decant LIBRARY DESTINATION lib)
 
 add_subdirectory(ir)

@@ -3,23 +3,30 @@ find_package(nlohmann_json REQUIRED)
 
 decant_add_headers(cli)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_library(commands OBJECT ${sources})
-target_link_libraries(commands PUBLIC cli_headers decant::decant
-                               PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+# A library of its own leaves the programs with no outside dependency. auditwheel would otherwise
+# start each through a Python script.
+add_library(decant_commands SHARED ${sources})
+set_target_properties(decant_commands PROPERTIES DEFINE_SYMBOL "")
+target_link_libraries(decant_commands PUBLIC cli_headers decant::decant
+                                      PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+install(TARGETS decant_commands LIBRARY DESTINATION lib)
 # The flag parser is large, runs once, and takes twice as long to compile at -O2.
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O1)
+
+set(destination bin)
+if(SKBUILD)
+  # pip puts programs in <prefix>/bin. Where it puts the package depends on the distribution, and
+  # is <prefix> itself with --target.
+  set(destination ${SKBUILD_SCRIPTS_DIR})
+  set(python python${Python_VERSION_MAJOR}.${Python_VERSION_MINOR})
+  set(CMAKE_INSTALL_RPATH
+      lib/${python}/site-packages lib/${python}/dist-packages lib64/${python}/site-packages .)
+  list(TRANSFORM CMAKE_INSTALL_RPATH REPLACE ".+" "${DECANT_ORIGIN}/../\\0/decant/lib")
+endif()
 
 foreach(program decant mo)
   add_executable(${program}_cli programs/${program}.cpp)
   set_target_properties(${program}_cli PROPERTIES OUTPUT_NAME ${program})
-  target_link_libraries(${program}_cli PRIVATE commands)
-  if(SKBUILD)
-    # pip puts programs in <prefix>/bin, and the library with the package.
-    set(python ${DECANT_ORIGIN}/../lib/python${Python_VERSION_MAJOR}.${Python_VERSION_MINOR})
-    set_target_properties(${program}_cli PROPERTIES
-      INSTALL_RPATH "${python}/site-packages/decant/lib;${python}/dist-packages/decant/lib")
-    install(TARGETS ${program}_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
-  else()
-    install(TARGETS ${program}_cli RUNTIME DESTINATION bin)
-  endif()
+  target_link_libraries(${program}_cli PRIVATE decant_commands)
+  install(TARGETS ${program}_cli RUNTIME DESTINATION ${destination})
 endforeach()

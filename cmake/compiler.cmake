@@ -35,3 +35,6 @@ else()
   add_link_options(LINKER:-Bsymbolic-functions LINKER:--as-needed)
 endif()
 set(CMAKE_INSTALL_RPATH ${DECANT_ORIGIN} ${DECANT_ORIGIN}/../lib)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+# Otherwise CMake pads the path with empty entries, and libraries load from the current folder.
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)

@@ -13,7 +13,7 @@ set_target_properties(decant_python PROPERTIES
   OUTPUT_NAME _core
   LIBRARY_OUTPUT_DIRECTORY ${package}
   CXX_VISIBILITY_PRESET hidden
-  INSTALL_RPATH ${DECANT_ORIGIN}/lib)
+  INSTALL_RPATH ${DECANT_ORIGIN}/../../lib)
 file(MAKE_DIRECTORY ${package})
 file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/decant
   decant/*.py decant/*.pyi decant/py.typed)
@@ -22,5 +22,12 @@ foreach(file ${files})
 endforeach()
 
 if(SKBUILD)
+  set_target_properties(decant_python PROPERTIES INSTALL_RPATH ${DECANT_ORIGIN}/lib)
   install(TARGETS decant_python LIBRARY DESTINATION .)
+  # The notices of the libraries that are compiled into the wheel, or copied into it.
+  foreach(library libcli11 libeigen3 libflatbuffers libfmt libhwy libleveldb libprotobuf libpugixml
+                  libsnappy libxxhash nlohmann-json3)
+    install(FILES /usr/share/doc/${library}-dev/copyright
+            DESTINATION ${SKBUILD_METADATA_DIR}/licenses/${library} OPTIONAL)
+  endforeach()
 endif()
