@@ -37,8 +37,11 @@ Core::Core() {
 }
 
 std::vector<std::string> Core::available_devices() const {
+  const bool has_gpu = gpu_answers_to("GPU");
   const std::scoped_lock lock(mutex_);
-  return keys_of(plugin_paths_);
+  Strings devices = keys_of(plugin_paths_);
+  if (!has_gpu) std::erase(devices, "GPU");
+  return devices;
 }
 
 void Core::register_plugin(const std::string& path, const std::string& device) {
@@ -49,15 +52,41 @@ void Core::register_plugin(const std::string& path, const std::string& device) {
 
 void Core::add_extension(const std::string& path) { load_extension(path); }
 
-const Plugin& Core::plugin(const std::string& device) const {
+bool Core::gpu_answers_to(std::string_view name) const {
   const std::scoped_lock lock(mutex_);
-  const std::string name = upper_case(trim(device));
-  const auto found = plugin_paths_.find(name == "AUTO" ? "CPU" : name);
+  const auto found = plugin_paths_.find("GPU");
+  return found != plugin_paths_.end() && load_plugin(found->second).answers_to(name);
+}
+
+std::string Core::resolve(const std::string& device) const {
+  std::string name = upper_case(device);
+  std::erase(name, ' ');
+  if (name == "AUTO") return gpu_answers_to(name) ? "GPU" : "CPU";
+  if (name == "METAL" && gpu_answers_to(name)) return "GPU";
+  // The GPU leaves to the CPU what it cannot run, whether or not it is asked to.
+  return name == "HETERO:GPU,CPU" ? "GPU" : upper_case(trim(device));
+}
+
+const Plugin& Core::plugin(const std::string& device) const {
+  const std::string name = resolve(device);
+  const std::scoped_lock lock(mutex_);
+  const auto found = plugin_paths_.find(name);
   if (found == plugin_paths_.end()) {
     throw UsageError(concat("there is no device named '{}'; the devices are {}", device,
                             join(keys_of(plugin_paths_))));
   }
   return load_plugin(found->second);
+}
+
+std::map<std::string, std::string> Core::query_model(const Model& model,
+                                                     const std::string& device) const {
+  const std::string name = resolve(device);
+  const Plugin& chosen = plugin(name);
+  std::map<std::string, std::string> devices = chosen.delegated_nodes(model.graph().clone());
+  for (const Node& node : model.graph().nodes()) {
+    if (chosen.supports(node)) devices.emplace(node.name, name);
+  }
+  return devices;
 }
 
 CompiledModel Core::compile_model(Model model, const std::string& device,

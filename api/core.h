@@ -73,20 +73,27 @@ class Core {
  public:
   Core();
 
+  /// GPU is among them only if the machine has an adapter.
   std::vector<std::string> available_devices() const;
   /// Makes the plugin library at `path` answer to `device`.
   void register_plugin(const std::string& path, const std::string& device);
   /// Loads a library of user-defined ops, which every Core of the process then knows.
   static void add_extension(const std::string& path);
-  /// AUTO stands for CPU.
+  /// AUTO is a real GPU if there is one, and otherwise CPU. METAL is the GPU if it runs on Metal.
   const Plugin& plugin(const std::string& device) const;
 
+  /// The device that would run each node, by the node's name.
+  std::map<std::string, std::string> query_model(const Model& model,
+                                                 const std::string& device) const;
   CompiledModel compile_model(Model model, const std::string& device = "CPU",
                               const Config& config = {}) const;
   CompiledModel compile_model(const std::string& path, const std::string& device = "CPU",
                               const Config& config = {}) const;
 
  private:
+  bool gpu_answers_to(std::string_view name) const;
+  std::string resolve(const std::string& device) const;
+
   mutable std::mutex mutex_;
   std::map<std::string, std::string> plugin_paths_;
 };

@@ -114,6 +114,7 @@ void define_runtime(py::module_& module) {
       .def("default_config",
            [](const Core& core, Text device) { return core.plugin(device).default_config(); })
       .def_static("add_extension", &Core::add_extension)
+      .def("query_model", &Core::query_model, WithoutGil())
       .def("register_plugin", &Core::register_plugin)
       .def("compile_model",
            py::overload_cast<Model, Text, const Config&>(&Core::compile_model, py::const_),

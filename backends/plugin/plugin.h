@@ -53,7 +53,14 @@ class Plugin {
   virtual std::string description() const = 0;
   /// The properties that `compile` understands, with their defaults. Core refuses any other.
   virtual Config default_config() const = 0;
+  /// Whether the device can serve under a name on this machine: "GPU", "METAL", or "AUTO" if it
+  /// should be preferred to the CPU. Only the plugin named GPU is asked.
+  virtual bool answers_to(std::string_view /*name*/) const { return false; }
   virtual bool supports(const Node& node) const = 0;
+  /// For each node that the device would leave to another, by its name: that device.
+  virtual std::map<std::string, std::string> delegated_nodes(Graph /*graph*/) const {
+    return {};
+  }  // NOLINT(performance-unnecessary-value-param)
   /// `graph` is the plugin's to change; `config` holds every property of `default_config`.
   virtual std::unique_ptr<Executable> compile(Graph graph, const Config& config) const = 0;
 };

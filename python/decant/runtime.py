@@ -276,6 +276,10 @@ class Core:
         """Loads a library of user-defined ops, which the whole process then knows."""
         self._native.add_extension(os.fsencode(library_path))
 
+    def query_model(self, model: Model, device_name: str) -> dict[str, str]:
+        """The device that would run each node, by the node's name."""
+        return self._native.query_model(model._native, device_name)
+
     def get_available_devices(self) -> list[str]:
         return self.available_devices
 

@@ -63,5 +63,20 @@ TEST(RandomGraphs, ReferenceCpuAndWrittenIrAgree) {
   }
 }
 
+#ifdef WGPU_LIBRARY
+// Each graph compiles several shaders, so there are fewer.
+TEST(RandomGraphs, ReferenceAndGpuAgree) {
+  setenv("DECANT_WGPU_LIBRARY", WGPU_LIBRARY, 0);
+  const Core core;
+  for (int64_t seed = 0; seed < graph_count() / 50 && !HasFailure(); ++seed) {
+    auto [graph, inputs] = make_random_case(seed);
+    SCOPED_TRACE(concat("seed {}:\n{}", seed, outline(graph)));
+    const Model model(std::move(graph));
+    expect_same(core.compile_model(model, "GPU")(inputs),
+                core.compile_model(model, "REFERENCE")(inputs));
+  }
+}
+#endif
+
 }  // namespace
 }  // namespace decant

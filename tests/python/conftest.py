@@ -1,7 +1,13 @@
+import os
+from importlib.metadata import distribution
+
 import onnx
 import pytest
 
 from runners import RUNNERS
+
+WGPU = distribution("wgpu").locate_file("wgpu/resources")
+os.environ.setdefault("DECANT_WGPU_LIBRARY", str(next(WGPU.glob("libwgpu_native*"))))
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 import shutil
 import subprocess
@@ -255,9 +256,8 @@ def test_bench(cli):
 
 
 def test_devices(cli):
-    listed = [line.split(":")[0] for line in cli("devices").splitlines() if line[0] != " "]
-    assert listed == ["CPU", "REFERENCE"]
-    assert "the devices are CPU, REFERENCE" in cli("run", "model.onnx", "-d", "TPU", status=2)
+    assert re.findall("^([A-Z]+):", cli("devices"), re.MULTILINE) == ["CPU", "GPU", "REFERENCE"]
+    assert "the devices are CPU, GPU, REFERENCE" in cli("run", "model.onnx", "-d", "TPU", status=2)
     assert "no property 'SPEED'" in cli("run", "model.onnx", "--config", "SPEED=11", status=2)
 
 

@@ -11,7 +11,7 @@ from onnx_suite import NODE_TESTS, listed
 REFUSED = listed("onnx_suite_refused.txt")
 
 
-@pytest.mark.parametrize("device", ["REFERENCE", "CPU"])
+@pytest.mark.parametrize("device", ["REFERENCE", "CPU", "GPU"])
 @pytest.mark.parametrize("name", NODE_TESTS)
 def test_node(name, device):
     test = NODE_TESTS[name]

@@ -1,13 +1,20 @@
 """A seeded sweep of convolution and pooling windows in one to three dimensions."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pytest
 
 from cases import Fixed, assert_same, noise, one_node
+from runners import RUNNERS, on_device
 
 SEEDS = range(60)
+
+
+@pytest.fixture(params=[*RUNNERS, "gpu"])
+def runner(request):
+    return RUNNERS.get(request.param, partial(on_device, "GPU"))
 
 
 @dataclass

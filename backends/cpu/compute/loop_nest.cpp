@@ -5,6 +5,8 @@
 
 #include "decant/backends/cpu/system/memory.h"
 
+#include "decant/backends/plugin/view.h"
+
 namespace decant::cpu {
 namespace {
 
@@ -38,23 +40,6 @@ void transpose_bytes(const Kernels& kernels, ConstBytes in, Bytes out, Extent of
 }
 
 }  // namespace
-
-Ints memory_order(const Ints& dims, const Ints& strides) {
-  // Axes of size 1 and broadcast axes say nothing about the order, and keep their places.
-  Ints places;
-  for (size_t axis = 0; axis < dims.size(); ++axis) {
-    if (dims[axis] != 1 && strides[axis] != 0) places.push_back(axis);
-  }
-  Ints sorted = places;
-  std::sort(sorted.begin(), sorted.end(), [&](int64_t a, int64_t b) {
-    return std::pair(std::abs(strides[b]), a) < std::pair(std::abs(strides[a]), b);
-  });
-  Ints order = iota(0, std::ssize(dims));
-  for (size_t index = 0; index < places.size(); ++index) {
-    order[places[index]] = sorted[index];
-  }
-  return order;
-}
 
 int64_t leading_offset(const Ints& dims, const Ints& strides, int64_t count, int64_t index) {
   int64_t offset = 0;

@@ -7,9 +7,6 @@
 
 namespace decant::cpu {
 
-// The axes from the largest stride to the smallest.
-Ints memory_order(const Ints& dims, const Ints& strides);
-
 // The offset of the element that comes `index`-th when the leading `count` axes are walked in
 // row-major order.
 int64_t leading_offset(const Ints& dims, const Ints& strides, int64_t count, int64_t index);

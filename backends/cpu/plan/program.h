@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "decant/backends/cpu/plan/view.h"
+#include "decant/backends/plugin/view.h"
 #include "decant/ir/op.h"
 
 namespace decant::cpu {

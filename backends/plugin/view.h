@@ -6,7 +6,7 @@
 #include "decant/ir/element_type.h"
 #include "decant/ir/ints.h"
 
-namespace decant::cpu {
+namespace decant {
 
 // Where a tensor's elements will lie when a plan runs. Transposes, slices, broadcasts and most
 // reshapes only make a new view. Offsets and strides count elements.
@@ -50,6 +50,9 @@ using Views = std::vector<View>;
 // The transpose of each matrix along the last two axes, if `swap` says so and there are two.
 View swap_last_axes(const View& view, bool swap = true);
 
+// The axes from the largest stride to the smallest.
+Ints memory_order(const Ints& dims, const Ints& strides);
+
 // The strides of a dense tensor whose axes are nested in `order`.
 Ints dense_strides(const Ints& dims, const Ints& order);
 
@@ -61,4 +64,4 @@ Ints with_innermost(Ints order, const Ints& axes);
 // NumPy's broadcasting. Fails if the sizes do not agree.
 Ints broadcast_dims(const Ints& a, const Ints& b);
 
-}  // namespace decant::cpu
+}  // namespace decant

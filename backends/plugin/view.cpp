@@ -1,11 +1,10 @@
-#include "decant/backends/cpu/plan/view.h"
+#include "decant/backends/plugin/view.h"
 
 #include <algorithm>
 
-#include "decant/backends/cpu/compute/loop_nest.h"
 #include "decant/ir/error.h"
 
-namespace decant::cpu {
+namespace decant {
 namespace {
 
 // Consecutive axes seen as one.
@@ -119,6 +118,23 @@ View swap_last_axes(const View& view, bool swap) {
   return view.transposed(with_innermost(row_major(view.rank()), {view.rank() - 2}));
 }
 
+Ints memory_order(const Ints& dims, const Ints& strides) {
+  // Axes of size 1 and broadcast axes say nothing about the order, and keep their places.
+  Ints places;
+  for (size_t axis = 0; axis < dims.size(); ++axis) {
+    if (dims[axis] != 1 && strides[axis] != 0) places.push_back(axis);
+  }
+  Ints sorted = places;
+  std::sort(sorted.begin(), sorted.end(), [&](int64_t a, int64_t b) {
+    return std::pair(std::abs(strides[b]), a) < std::pair(std::abs(strides[a]), b);
+  });
+  Ints order = iota(0, std::ssize(dims));
+  for (size_t index = 0; index < places.size(); ++index) {
+    order[places[index]] = sorted[index];
+  }
+  return order;
+}
+
 Ints dense_strides(const Ints& dims, const Ints& order) {
   Ints strides(dims.size());
   int64_t stride = 1;
@@ -151,4 +167,4 @@ Ints broadcast_dims(const Ints& a, const Ints& b) {
   return result;
 }
 
-}  // namespace decant::cpu
+}  // namespace decant
