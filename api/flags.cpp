@@ -119,7 +119,7 @@ void refuse_extensions(Conversion&, Text value) {
 
 void refuse_unfrozen(Conversion&, Text value) {
   require(trim(value).empty() || lower_case(trim(value)) == "false",
-          "Decant reads TensorFlow models as a SavedModel or as a frozen graph in binary form");
+          "Decant reads TensorFlow models as a SavedModel or as a frozen graph");
 }
 
 void refuse_example(Conversion&, Text) {
@@ -197,7 +197,7 @@ constexpr std::array flags = std::to_array<Flag>({
     {"tensorflow_custom_operations_config_update", text, "", refuse_extensions},
     {"tensorflow_object_detection_api_pipeline_config", text, "", refuse_extensions},
     {"tensorflow_custom_layer_libraries", text, "", refuse_extensions},
-    {"input_model_is_text", truth, "", refuse_unfrozen},
+    {"input_model_is_text", truth, "", accept},
     {"input_checkpoint", text, "", refuse_unfrozen},
     {"input_meta_graph", text, "", refuse_unfrozen},
     {"tensorboard_logdir", text, "", refuse_dump},

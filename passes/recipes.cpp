@@ -192,7 +192,8 @@ class TransposedSource final : public Recipe {
 
   void read(uint64_t offset, std::span<std::byte> out) const override {
     const int bits = bit_width(weights_.type());
-    if (out.size() < least_slab_read || bits < 8) {
+    const bool stays_local = order_[0] == 0;
+    if (out.size() < least_slab_read || bits < 8 || stays_local) {
       const int64_t first = offset * 8 / bits;
       const int64_t count = std::min<int64_t>(out.size() * 8 / bits, weights_.size() - first);
       return Constant(load(first, count)).read(0, out);

@@ -93,7 +93,9 @@ class Skimmer {
     }
     check(missing <= 0);
 
-    if (!content || size < large_field_size) {
+    if (content == unread) {
+      check(input_.Skip(size));
+    } else if (!content || size < large_field_size) {
       check(input_.ReadString(&copy_, size));
       Wire::WriteBytes(number, copy_, &output);
     } else if (content == payload) {

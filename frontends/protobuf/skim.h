@@ -19,6 +19,8 @@ struct InPlaceField {
 
 /// The kind of a field whose bytes stay where they are.
 inline constexpr int payload = -1;
+/// The kind of a field that is left out.
+inline constexpr int unread = -2;
 
 /// One field on the way to a payload. A format numbers the kinds of its messages, with 0 for that
 /// of the whole file.

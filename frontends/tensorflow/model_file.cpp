@@ -18,6 +18,9 @@ using protobuf::payload;
 
 enum Message { root, meta_graph, graph, library, function, node, entry, value, tensor };
 
+/// A third of a SavedModel, which serves only to rebuild Python objects.
+constexpr int object_graph_field = 7;
+
 // A file's own message is a SavedModel or a Graph.
 template <bool is_saved_model, int own = is_saved_model ? graph : root>
 constexpr protobuf::Step steps[] = {
@@ -25,6 +28,7 @@ constexpr protobuf::Step steps[] = {
     {own, proto::Graph::kLibraryFieldNumber, library},
     {root, proto::SavedModel::kMetaGraphsFieldNumber, meta_graph},
     {meta_graph, proto::MetaGraph::kGraphDefFieldNumber, graph},
+    {meta_graph, object_graph_field, protobuf::unread},
     {library, proto::Graph::Library::kFunctionFieldNumber, function},
     {function, proto::Function::kNodeDefFieldNumber, node},
     {node, proto::Node::kAttrFieldNumber, entry},

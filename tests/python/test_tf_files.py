@@ -69,7 +69,8 @@ def test_text_graph(encode, tmp_path):
     function = traced(lambda x: tf.nn.softmax(x @ noise(3, 900)), None, 3)
     text = text_format.MessageToString(function.graph.as_graph_def(add_shapes=True))
     (tmp_path / "graph").write_bytes(encode(text))
-    assert_same(on_device("CPU", tmp_path / "graph", [X]), [function(X).numpy()])
+    model = decant.convert_model(tmp_path / "graph", input_model_is_text=True)
+    assert_same([decant.compile_model(model)(X)[0]], [function(X).numpy()])
 
 
 class Scorer(tf.Module):
