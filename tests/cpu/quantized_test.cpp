@@ -209,6 +209,64 @@ TEST(Quantized, RandomNetworks) {
   }
 }
 
+TEST(Quantized, DepthwiseConvolutionsMultiplyBytes) {
+  for (unsigned seed = 0; seed < 40; ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 generator(seed);
+    const auto up_to = [&](int64_t most) { return 1 + static_cast<int64_t>(generator() % most); };
+    const int64_t channels = 1 + up_to(seed % 2 == 0 ? 5 : 150);
+    Ints dims{up_to(2), channels}, filter_dims{channels, 1, 1}, strides, dilations, before, after;
+    for (int axis = seed % 8 == 7 ? 1 : 0; axis < 2; ++axis) {
+      filter_dims.push_back(up_to(seed % 3 == 0 ? 9 : 5));
+      strides.push_back(up_to(3));
+      dilations.push_back(up_to(2));
+      before.push_back(up_to(4) - 1);
+      after.push_back(up_to(4) - 1);
+      dims.push_back((filter_dims.back() - 1) * dilations.back() + up_to(16));
+    }
+    ExactNetwork model(seed % 4 < 2 ? i8 : u8);
+    Value* x = model.rounded(model.input(dims), 1.0 / 128, 120);
+    Value* y = model.op(ops::GroupConvolution, {x, model.filters(filter_dims, true)},
+                        {{attr::strides, strides},
+                         {attr::dilations, dilations},
+                         {attr::pads_begin, before},
+                         {attr::pads_end, after}});
+    const std::string kernels = model.check(seed % 5 == 0 ? y : model.rounded(y, 1.0 / 128, 99));
+    EXPECT_NE(kernels.find("depthwise integer"), std::string::npos) << kernels;
+  }
+}
+
+TEST(Quantized, FunctionsOfOneByteAreTables) {
+  for (const ElementType type : {u8, i8}) {
+    for (const int64_t count : {1, 63, 64, 4099}) {
+      TestModel model;
+      model.tolerance = 0;
+      Value* x = dequantize(model, model.input(integers(model, {count}, type)));
+      Value* gate = dequantize(model, quantize(model, model.op(ops::Tanh, {x}), type));
+      EXPECT_EQ(model.check(quantize(model, model.multiply(x, gate), type)), "table");
+    }
+  }
+}
+
+TEST(Quantized, ATableEndsWhereItsBytesAreNeeded) {
+  TestModel model;
+  Value* x = dequantize(model, model.input(integers(model, {300}, u8)));
+  Value* between = quantize(model, model.op(ops::Negative, {x}), u8);
+  model.output(between);
+  EXPECT_EQ(model.check(quantize(model, model.op(ops::Abs, {dequantize(model, between)}), u8)),
+            "table,table");
+}
+
+TEST(Quantized, ConcatenationsOfLikeAndUnlikeBytes) {
+  for (const double step : {1.0 / 32, 1.0 / 16}) {
+    ExactNetwork model(i8);
+    Value* x = model.rounded(model.input({2, 19, 5, 4}), 1.0 / 32, 100);
+    Value* y = model.rounded(model.convolve(x, 7, 3, 1, true), step, 100);
+    Value* both = model.rounded(model.concat({x, y}, 1), 1.0 / 32, 100);
+    model.check(model.convolve(both, 9, 1, 1, true));
+  }
+}
+
 TEST(Quantized, EveryRaggedTileOfBytes) {
   for (int64_t rows = 1; rows <= 13; ++rows) {
     ExactNetwork model(u8);

@@ -6,9 +6,6 @@
 
 namespace decant::cpu {
 
-// The bytes in a unit of such a product.
-inline constexpr int64_t kQuad = 4;
-
 struct ByteWeights {
   int64_t depth = 0;
   int64_t filters = 0;
@@ -35,5 +32,10 @@ struct ByteImages {
 // An addend may be the output.
 void convolve_bytes(const Machine& machine, const Geometry& geometry, const ByteWeights& weights,
                     const ByteImages& images);
+
+// A planar convolution with one filter per channel, whose weights have no zero points. Each column
+// of the window fills whole quads. The input has no gaps between its pixels.
+void convolve_bytes_depthwise(const Machine& machine, const Geometry& geometry,
+                              const ByteWeights& weights, const ByteImages& images);
 
 }  // namespace decant::cpu

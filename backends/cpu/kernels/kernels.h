@@ -11,6 +11,9 @@ namespace decant::cpu {
 inline constexpr int64_t kTileRows = 6;
 // Up to this many rows, it does not pay to store expanded weights.
 inline constexpr int64_t kFewRows = 3;
+// The bytes in a unit of a product of integers.
+inline constexpr int64_t kQuad = 4;
+inline constexpr int64_t kByteValues = 256;
 // The depthwise kernel computes this many neighbouring outputs at once.
 inline constexpr int64_t kDepthwiseRun = 7;
 // Winograd's F(4x4, 3x3) makes a tile of 4x4 outputs from 6x6 products.
@@ -185,6 +188,9 @@ struct ByteProduct {
   const Quantization* quantization = nullptr;
   ConstBytes addend;
   Bytes result;
+  // Makes the product depthwise: at step k, each column has a left unit of its own, which is
+  // `taps[k] + column` units into the row. Those are readable to the end of the last panel.
+  const int64_t* taps = nullptr;
 };
 
 struct Pair {
@@ -274,8 +280,11 @@ struct Kernels {
   void (*from_bytes)(ConstBytes in, bool is_signed, Rows out, Extent);
   void (*to_bytes)(ConstRows in, Bytes out, Extent);
   void (*sum_bytes)(ConstBytes in, Extent, int32_t* sum_of_each_row);
+  // Makes a quad of each of the `count` columns of four rows.
+  void (*interleave)(const uint8_t* const* rows, int64_t count, uint8_t* out);
 
-  // The output of these two may be an input.
+  // The output of these three may be an input.
+  void (*look_up)(const uint8_t* table, const uint8_t* in, uint8_t* out, int64_t count);
   void (*unary)(const Unary&, ConstRows in, Rows out, Extent);
   void (*binary)(Binary, const Operand& left, const Operand& right, Rows out, Extent);
   void (*copy)(ConstRows in, Rows out, Extent);

@@ -134,6 +134,10 @@ std::vector<Stage> stages_after(const Lowering& lowering, const Node& product, i
   return stages;
 }
 
+bool has_groups_of_one(const std::optional<Layer>& layer) {
+  return layer && layer->groups > 1 && layer->is_depthwise();
+}
+
 // A zero point or a step: a number, or else the index of the operation's input that holds it.
 struct Parameter {
   Parameter(Value* value, std::optional<double> constant, Values& inputs)
@@ -160,6 +164,7 @@ struct ByteLayer {
     std::vector<WindowAxis> axes;
     if (convolution) {
       convolution->check_input(data.dims);
+      if (has_groups_of_one(convolution)) data = planner.dense(data, channels_last(data.rank()));
       axes = convolution->window.axes(data.dims, convolution->kernel);
       dims = convolution->output_dims(data.dims[0], axes);
     } else {
@@ -197,7 +202,10 @@ struct ByteLayer {
   void emit(Planner& planner, const Geometry& geometry, const Views& inputs, Unary last,
             const Matrices& matrices) const {
     const auto& [data, addend, result] = matrices;
-    const ProductSize size{1, geometry.output_pixels(), weights.filters, weights.depth};
+    const bool is_depthwise = has_groups_of_one(convolution);
+    const auto convolve = is_depthwise ? convolve_bytes_depthwise : convolve_bytes;
+    const ProductSize size{1, geometry.output_pixels(), weights.filters,
+                           is_depthwise ? geometry.taps() : weights.depth};
     const auto run = [=, this, strides = std::array{data.stride, addend.stride, result.stride},
                       is_signed = inputs[0].type == ElementType::i8](
                          const Machine& machine, const uint8_t* input, const uint8_t* given_zero,
@@ -215,12 +223,14 @@ struct ByteLayer {
         images.output = {output, strides[2]};
         images.activation = last;
       }
-      convolve_bytes(machine, geometry, weights, images);
+      convolve(machine, geometry, weights, images);
     };
-    planner.emit({convolution ? "convolution" : "matmul", size.flops(),
-                  static_cast<double>(weights.depth * weights.filters), "integer"},
-                 run, data.view, zero_point.view(inputs), step.view(inputs), addend.view,
-                 result.view);
+    const std::string_view name = is_depthwise  ? "depthwise"
+                                  : convolution ? "convolution"
+                                                : "matmul";
+    planner.emit(
+        {name, size.flops(), static_cast<double>(weights.depth * weights.filters), "integer"}, run,
+        data.view, zero_point.view(inputs), step.view(inputs), addend.view, result.view);
     planner.allow_overwrite(addend.view, result.view);
   }
 
@@ -248,28 +258,37 @@ void quantize_result(ByteLayer& layer, WeightStore& store, const std::vector<Sta
   layer.requantizations = std::move(steps);
 }
 
-std::optional<Layer> plain_convolution(const Node& node) {
-  return node.is(ops::Convolution) ? Layer::of_convolution(&node) : std::nullopt;
+std::optional<Layer> plain_or_depthwise(const Node& node) {
+  const std::optional<Layer> layer = Layer::of_convolution(&node);
+  return node.is(ops::Convolution) || has_groups_of_one(layer) ? layer : std::nullopt;
 }
 
 WeightMatrix weights_of(const Node& node) {
-  const std::optional<Layer> layer = plain_convolution(node);
-  return layer ? layer->filter_matrix(*node.input(1)->constant()) : weight_matrix(node);
+  const std::optional<Layer> layer = plain_or_depthwise(node);
+  if (!layer) return weight_matrix(node);
+  WeightMatrix matrix = layer->filter_matrix(*node.input(1)->constant());
+  if (has_groups_of_one(layer)) {
+    matrix.columns = layer->groups;
+    matrix.taps = layer->kernel.back();  // which packs the window column by column
+  }
+  return matrix;
 }
 
 }  // namespace
 
 std::optional<Dequantized> bytes_multiplied_by(const Node& node) {
-  if (!plain_convolution(node) && !has_constant_weights(node)) return std::nullopt;
+  const std::optional<Layer> layer = plain_or_depthwise(node);
+  if (!layer && !has_constant_weights(node)) return std::nullopt;
   const std::optional<Dequantized> data = Dequantized::of(node.input(0));
-  return data && holds_bytes(weights_of(node)) ? data : std::nullopt;
+  const auto suits = has_groups_of_one(layer) ? holds_centered_bytes : holds_bytes;
+  return data && suits(weights_of(node)) ? data : std::nullopt;
 }
 
 bool fuse_byte_product(Lowering& lowering, const Node& node) {
   const std::optional<Dequantized> data = bytes_multiplied_by(node);
   if (!data) return false;
   Fusion fusion{.inputs = {data->bytes}};
-  ByteLayer layer{plain_convolution(node),
+  ByteLayer layer{plain_or_depthwise(node),
                   node.is(ops::MatMul) && node[attr::transpose_a],
                   {data->zero_point, data->constant_zero_point(), fusion.inputs},
                   {data->step, data->constant_step(), fusion.inputs}};
@@ -299,7 +318,8 @@ bool fuse_byte_product(Lowering& lowering, const Node& node) {
   WeightMatrix matrix = weights_of(node);
   matrix.scale = first.scale;
   matrix.bias = first.bias;
-  layer.weights = lowering.weights().pack_bytes(matrix);
+  layer.weights =
+      lowering.weights().pack_bytes(matrix, has_groups_of_one(layer.convolution) ? matrix.taps : 1);
   fusion.plan = std::move(layer);
   lowering.add(std::move(fusion));
   return true;

@@ -126,7 +126,7 @@ bool fuse_expansion(Lowering& lowering, const Node& node, const Layer& layer) {
   const Tail tail = Tail(node, 1).take_affine(lowering).take_activation(lowering);
   const Node* next = lowering.sole_user(tail.result);
   const std::optional<Layer> next_layer = Layer::of_convolution(next);
-  if (!next_layer || !next_layer->is_depthwise()) return false;
+  if (!next_layer || !next_layer->is_depthwise() || bytes_multiplied_by(*next)) return false;
   options.may_compress = false;
   add_depthwise(lowering, *next, *next_layer, &tail, Neighbour(lowering, layer, tail, options));
   return true;

@@ -10,14 +10,10 @@
 namespace decant::cpu {
 namespace {
 
-constexpr std::array kFusers = {fuse_depthwise,
-                                fuse_convolution,
-                                fuse_deconvolution,
-                                fuse_weighted_product,
-                                fuse_channel_normalization,
-                                fuse_normalization,
-                                fuse_recurrence,
-                                fuse_elementwise};
+constexpr std::array kFusers = {
+    fuse_byte_table,    fuse_depthwise,        fuse_convolution,
+    fuse_deconvolution, fuse_weighted_product, fuse_channel_normalization,
+    fuse_normalization, fuse_recurrence,       fuse_elementwise};
 constexpr std::array kRuleFinders = {movement_rule,     elementwise_rule, predicate_rule,
                                      indexing_rule,     product_rule,     reduction_rule,
                                      interpolation_rule};

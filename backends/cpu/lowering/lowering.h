@@ -74,6 +74,7 @@ class Lowering {
 
 // Each of these adds an operation that starts at the node, or returns false.
 bool fuse_byte_product(Lowering& lowering, const Node& node);
+bool fuse_byte_table(Lowering& lowering, const Node& node);
 bool fuse_depthwise(Lowering& lowering, const Node& node);
 bool fuse_convolution(Lowering& lowering, const Node& node);
 bool fuse_deconvolution(Lowering& lowering, const Node& node);

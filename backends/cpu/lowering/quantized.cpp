@@ -228,6 +228,25 @@ Values move_bytes(Builder& builder, Node& node) {
   return outputs;
 }
 
+// So does joining parts that are all quantized alike.
+Value* join_bytes(Builder& builder, Node& concatenation) {
+  const std::optional<Dequantized> first = Dequantized::of(concatenation.input(0));
+  if (!first || concatenation.output()->element() != f32) return nullptr;
+  const std::optional<double> zero_point = first->constant_zero_point();
+  const std::optional<double> step = first->constant_step();
+  if (!zero_point || !step) return nullptr;
+  Values parts;
+  for (const Value* input : concatenation.inputs()) {
+    const std::optional<Dequantized> part = Dequantized::of(input);
+    if (!part || part->bytes->element() != u8) return nullptr;
+    if (part->constant_zero_point() != zero_point || part->constant_step() != step) return nullptr;
+    parts.push_back(part->bytes);
+  }
+  return dequantize(
+      builder, builder.op(ops::Concat, parts, concatenation.attrs()),
+      {.zero_point = builder.scalar(*zero_point, f32), .step = builder.scalar(*step, f32)});
+}
+
 // Quantizing what was dequantized in the same way gives the bytes back.
 Value* skip_round_trip(Builder&, Node& conversion) {
   if (conversion.output()->element() != u8) return nullptr;
@@ -309,7 +328,8 @@ void streamline_quantization(Graph& graph) {
   rewrite(graph, {{ops::Convert, make_unsigned},
                   {ops::Subtract, merge_zero_points},
                   {ops::Multiply, hoist_step}});
-  rewrite(graph, {{nullptr, move_bytes}, {ops::Convert, skip_round_trip}});
+  rewrite(graph,
+          {{nullptr, move_bytes}, {ops::Concat, join_bytes}, {ops::Convert, skip_round_trip}});
   merge_duplicates(graph);
 }
 

@@ -164,6 +164,14 @@ bool holds_bytes(const WeightMatrix& matrix) {
   return !zero_point || std::ranges::all_of(zero_point->numbers, is_byte);
 }
 
+bool holds_centered_bytes(const WeightMatrix& matrix) {
+  if (!holds_bytes(matrix)) return false;
+  const Dequantization& steps = *dequantization_of(matrix.constant);
+  const float center = is_signed(steps.stored.type()) ? 0 : 128;
+  if (!steps.zero_point) return center == 0;
+  return std::ranges::all_of(steps.zero_point->numbers, [&](float x) { return x == center; });
+}
+
 template <typename T>
 T* WeightStore::allocate_columns(int64_t count) {
   static_assert(sizeof(T) == sizeof(float));
@@ -218,7 +226,7 @@ PackedWeights WeightStore::pack(const std::vector<WeightMatrix>& matrices,
   return weights;
 }
 
-ByteWeights WeightStore::pack_bytes(const WeightMatrix& matrix) {
+ByteWeights WeightStore::pack_bytes(const WeightMatrix& matrix, int64_t runs) {
   const int64_t width = kernels_.panel_width;
   const float offset = is_signed(dequantization_of(matrix.constant)->stored.type()) ? 0 : -128;
   auto* bias = allocate_columns<float>(matrix.columns);
@@ -236,7 +244,8 @@ ByteWeights WeightStore::pack_bytes(const WeightMatrix& matrix) {
     is_centered &= zero_points[column] == 0;
   }
 
-  const int64_t stride = divide_up(matrix.depth, kQuad) * width;
+  const int64_t run_units = divide_up(matrix.depth / runs, kQuad);
+  const int64_t stride = runs * run_units * width;
   const Rows panels{memory_->allocate(divide_up(matrix.columns, width) * stride), stride};
   schedule(integers_of(matrix), [=, &kernels = kernels_](int64_t column, Range rows, float* panel) {
     const Scratch totals(width);  // exact, as there are fewer than 2^16 rows
@@ -245,10 +254,16 @@ ByteWeights WeightStore::pack_bytes(const WeightMatrix& matrix) {
     for (int64_t at = 0; at < width; ++at) {
       std::atomic_ref(sums[column + at]) += static_cast<int32_t>(totals.data()[at]);
     }
-    kernels.join_as_bytes(panel, fill_up(panel, rows.size(), width, kQuad, -offset), offset,
-                          panels.row(column / width) + rows.begin / kQuad * width);
+    // From the last run back, because filling one up overwrites the start of the next.
+    const int64_t length = rows.size() / runs;
+    for (int64_t run = runs - 1; run >= 0; --run) {
+      float* first = panel + run * length * width;
+      kernels.join_as_bytes(
+          first, fill_up(first, length, width, kQuad, -offset), offset,
+          panels.row(column / width) + (run * run_units + rows.begin / kQuad) * width);
+    }
   });
-  return {matrix.depth,
+  return {runs == 1 ? matrix.depth : runs * run_units * kQuad,
           matrix.columns,
           panels,
           {steps, is_centered ? nullptr : zero_points, sums},

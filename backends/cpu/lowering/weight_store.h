@@ -41,6 +41,8 @@ struct WeightOptions {
 // Whether the matrix is bytes with one step and one zero point per column, and shallow enough for
 // integer sums.
 bool holds_bytes(const WeightMatrix& matrix);
+// Whether, besides, they need no zero points once they are signed.
+bool holds_centered_bytes(const WeightMatrix& matrix);
 
 // Gives out places for a model's weights at once, and fills them all later, in parallel. Weights
 // go from their file to their place through a small buffer, so there is never a second copy.
@@ -52,7 +54,9 @@ class WeightStore {
   // Several matrices of one depth stand side by side, each from the start of a panel.
   PackedWeights pack(const std::vector<WeightMatrix>& matrices, const WeightOptions& options = {});
 
-  ByteWeights pack_bytes(const WeightMatrix& matrix);
+  // The rows of a matrix that lies by columns may form several `runs`, each of which fills up its
+  // last quad with zeros.
+  ByteWeights pack_bytes(const WeightMatrix& matrix, int64_t runs = 1);
   // A copy that is readable to the end of the last panel.
   const float* by_column(std::span<const float> numbers);
 

@@ -175,7 +175,11 @@ class ByteMultiplier {
         bytes_.product, prefetch_,
         [&](auto rows, auto vectors, int64_t row, int64_t column, int64_t width) {
           prefetch_tile(row, column, rows());
-          compute<rows(), vectors()>(row, column);
+          if (bytes_.taps) {
+            compute<rows(), vectors(), true>(row, column);
+          } else {
+            compute<rows(), vectors(), false>(row, column);
+          }
           scaler_.finish(row, column, {rows(), width});
         });
   }
@@ -188,7 +192,7 @@ class ByteMultiplier {
     }
   }
 
-  template <int kRows, int kVectors>
+  template <int kRows, int kVectors, bool kIsDepthwise>
   HWY_NOINLINE HWY_FLATTEN void compute(int64_t first_row, int64_t first_column) {
     const Product& product = bytes_.product;
     const int32_t* column_sums = bytes_.columns.sums + bytes_.first_column + first_column;
@@ -197,8 +201,13 @@ class ByteMultiplier {
     tile.for_each([&](Vector& sum, int, int64_t column) {
       sum = from_bits(excess * load_integers(column_sums + column));
     });
-    tile.accumulate(product.a.from(first_row, 0), product.b.row(first_column / kPanelWidth),
-                    product.depth, prefetch_);
+    const float* panel = product.b.row(first_column / kPanelWidth);
+    if constexpr (kIsDepthwise) {
+      tile.accumulate_by_column(product.a.from(first_row, first_column), bytes_.taps, panel,
+                                product.depth);
+    } else {
+      tile.accumulate(product.a.from(first_row, 0), panel, product.depth, prefetch_);
+    }
     tile.store_to(scaler_.sums());
   }
 

@@ -184,6 +184,8 @@ void expand(const CompressedPanel& panel, int64_t first_row, int64_t rows, float
 void from_bytes(ConstBytes in, bool is_signed, Rows out, Extent extent);
 void to_bytes(ConstRows in, Bytes out, Extent extent);
 void sum_bytes(ConstBytes in, Extent extent, int32_t* sums);
+void interleave(const uint8_t* const* rows, int64_t count, uint8_t* out);
+void look_up(const uint8_t* table, const uint8_t* in, uint8_t* out, int64_t count);
 void blend(ConstRows in, const int64_t* sources, const float* weights, int64_t taps, Rows out,
            Extent extent);
 void unary(const Unary& function, ConstRows in, Rows out, Extent extent);

@@ -115,6 +115,19 @@ struct Tile {
     prefetch.next = ahead.next;
   }
 
+  // Each column has its own left side, which at step k is `taps[k]` further along the row.
+  HWY_INLINE void accumulate_by_column(ConstRows a, const int64_t* taps, const float* panel,
+                                       int64_t depth) {
+    const int64_t* const end = taps + depth;
+    do {
+      const ConstRows left{opaque(a.data + *taps), a.stride};
+      for_each([&](Vector& sum, int row, int64_t column) {
+        Products()(sum, load(left.row(row) + column), load(panel + column));
+      });
+      panel += kPanelWidth;
+    } while (++taps != end);
+  }
+
   HWY_INLINE void add_outer_product(const RowCursor& rows, int column, const float* weights) {
     Vector factors[kVectors];
     DECANT_UNROLL
