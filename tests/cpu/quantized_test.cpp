@@ -7,8 +7,10 @@
 #include "decant/ir/interpreter.h"
 #include "decant/ir/ops/convolution.h"
 #include "decant/ir/ops/matmul.h"
+#include "decant/ir/ops/movement.h"
 #include "decant/ir/ops/pooling.h"
 #include "decant/ir/ops/quantization.h"
+#include "decant/ir/ops/reduction.h"
 #include "fixture.h"
 
 namespace decant::cpu {
@@ -214,7 +216,7 @@ TEST(Quantized, DepthwiseConvolutionsMultiplyBytes) {
     SCOPED_TRACE(seed);
     std::mt19937 generator(seed);
     const auto up_to = [&](int64_t most) { return 1 + static_cast<int64_t>(generator() % most); };
-    const int64_t channels = 1 + up_to(seed % 2 == 0 ? 5 : 150);
+    const int64_t channels = 1 + up_to(seed % 4 == 0 ? 20 : 200);
     Ints dims{up_to(2), channels}, filter_dims{channels, 1, 1}, strides, dilations, before, after;
     for (int axis = seed % 8 == 7 ? 1 : 0; axis < 2; ++axis) {
       filter_dims.push_back(up_to(seed % 3 == 0 ? 9 : 5));
@@ -232,6 +234,7 @@ TEST(Quantized, DepthwiseConvolutionsMultiplyBytes) {
                          {attr::pads_begin, before},
                          {attr::pads_end, after}});
     const std::string kernels = model.check(seed % 5 == 0 ? y : model.rounded(y, 1.0 / 128, 99));
+    if (element_count(filter_dims) <= 256) continue;  // So few weights are folded into floats.
     EXPECT_NE(kernels.find("depthwise integer"), std::string::npos) << kernels;
   }
 }
@@ -265,6 +268,32 @@ TEST(Quantized, ConcatenationsOfLikeAndUnlikeBytes) {
     Value* both = model.rounded(model.concat({x, y}, 1), 1.0 / 32, 100);
     model.check(model.convolve(both, 9, 1, 1, true));
   }
+}
+
+TEST(Quantized, ChannelsAreScaledAveragedAndGatedAsBytes) {
+  for (const auto& [channels, width] : {std::pair{16, 1}, {19, 4}, {77, 32}}) {
+    ExactNetwork model(u8);
+    Value* bytes = model.input(integers(model, {2, channels, 8, width}, u8));
+    Value* x = model.multiply(centered(model, bytes, model.scalar(90, u8), f32),
+                              model.scalar(1.0 / 64, f32));
+    Value* scaled = model.rounded(model.multiply(x, model.coarse({channels, 1, 1})), 1.0 / 32, 120);
+    Value* y = model.rounded(model.add(scaled, model.coarse({channels, 1, 1})), 1.0 / 16, 20);
+    Value* means = model.op(ops::ReduceMean, {y, model.ints({2, 3})}, {{attr::keep_dims, true}});
+    Value* gate = model.rounded(means, 1.0 / 64, 3);
+    const std::string kernels = model.check(model.rounded(model.multiply(gate, y), 1.0 / 32, 50));
+    EXPECT_TRUE(kernels.starts_with("copy,scaling of bytes,mean of bytes,")) << kernels;
+    EXPECT_TRUE(kernels.ends_with("scaling of bytes,elementwise,copy")) << kernels;
+  }
+}
+
+TEST(Quantized, BytesArePaddedWithTheirZeroPoint) {
+  ExactNetwork model(i8);
+  Value* x = model.rounded(model.input({1, 19, 5, 4}), 1.0 / 32, 100);
+  x = model.op(ops::Pad, {x, model.ints({0, 0, 1, 2}), model.ints({0, 0, 2, 1})},
+               {{attr::pad_mode, PadMode::constant}});
+  x = model.op(ops::MaxPool, {x}, {{attr::kernel, {2, 2}}});
+  const std::string kernels = model.check(model.convolve(x, 9, 1, 1, true));
+  EXPECT_NE(kernels.find("convolution integer"), std::string::npos) << kernels;
 }
 
 TEST(Quantized, EveryRaggedTileOfBytes) {

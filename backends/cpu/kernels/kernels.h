@@ -167,6 +167,15 @@ struct Quantization {
   int32_t zero_point = 0;
 };
 
+// (byte - zero point) * gate * scale + bias, with the last three by column.
+struct ByteScaling {
+  float zero_point = 0;
+  // These two are readable to the end of the last panel.
+  const float* scale = nullptr;
+  const float* bias = nullptr;
+  const float* gate = nullptr;  // optional
+};
+
 // What each signed byte on the right of a product stands for: (byte - zero point) * step. The
 // arrays are by column, and readable to the end of the last panel.
 struct ByteColumns {
@@ -280,10 +289,12 @@ struct Kernels {
   void (*from_bytes)(ConstBytes in, bool is_signed, Rows out, Extent);
   void (*to_bytes)(ConstRows in, Bytes out, Extent);
   void (*sum_bytes)(ConstBytes in, Extent, int32_t* sum_of_each_row);
+  void (*sum_byte_columns)(ConstBytes in, Extent, float* sums);
   // Makes a quad of each of the `count` columns of four rows.
   void (*interleave)(const uint8_t* const* rows, int64_t count, uint8_t* out);
 
-  // The output of these three may be an input.
+  // The output of these four may be an input.
+  void (*scale_bytes)(const ByteScaling&, const Quantization&, ConstBytes in, Bytes out, Extent);
   void (*look_up)(const uint8_t* table, const uint8_t* in, uint8_t* out, int64_t count);
   void (*unary)(const Unary&, ConstRows in, Rows out, Extent);
   void (*binary)(Binary, const Operand& left, const Operand& right, Rows out, Extent);

@@ -10,10 +10,16 @@
 namespace decant::cpu {
 namespace {
 
-constexpr std::array kFusers = {
-    fuse_byte_table,    fuse_depthwise,        fuse_convolution,
-    fuse_deconvolution, fuse_weighted_product, fuse_channel_normalization,
-    fuse_normalization, fuse_recurrence,       fuse_elementwise};
+constexpr std::array kFusers = {fuse_byte_table,
+                                fuse_byte_images,
+                                fuse_depthwise,
+                                fuse_convolution,
+                                fuse_deconvolution,
+                                fuse_weighted_product,
+                                fuse_channel_normalization,
+                                fuse_normalization,
+                                fuse_recurrence,
+                                fuse_elementwise};
 constexpr std::array kRuleFinders = {movement_rule,     elementwise_rule, predicate_rule,
                                      indexing_rule,     product_rule,     reduction_rule,
                                      interpolation_rule};
@@ -64,6 +70,7 @@ Lowering::Lowering(const Graph& graph, const Machine& machine, bool bf16)
     if (const std::optional<Dequantized> data = bytes_multiplied_by(node)) {
       kept_.insert({data->bytes, data->zero_point, data->step});
     }
+    if (const std::optional<Dequantized> data = byte_images_read_by(node)) keep(data->bytes);
   }
 }
 

@@ -75,6 +75,7 @@ class Lowering {
 // Each of these adds an operation that starts at the node, or returns false.
 bool fuse_byte_product(Lowering& lowering, const Node& node);
 bool fuse_byte_table(Lowering& lowering, const Node& node);
+bool fuse_byte_images(Lowering& lowering, const Node& node);
 bool fuse_depthwise(Lowering& lowering, const Node& node);
 bool fuse_convolution(Lowering& lowering, const Node& node);
 bool fuse_deconvolution(Lowering& lowering, const Node& node);
@@ -95,6 +96,8 @@ Rule interpolation_rule(const Node& node);
 
 // The left side of a product that runs in integers; none for any other node.
 std::optional<Dequantized> bytes_multiplied_by(const Node& node);
+// The images that a node averages or gates, if it can read their bytes instead.
+std::optional<Dequantized> byte_images_read_by(const Node& node);
 
 inline bool is_f32(const Value* value) { return value->element() == ElementType::f32; }
 

@@ -214,13 +214,19 @@ bool may_pool_only_padding(const Node& pool) {
 // Moving elements, or picking the largest, takes a quarter of the time on bytes.
 Values move_bytes(Builder& builder, Node& node) {
   const bool picks = node.is(ops::MaxPool) && node.output(1)->uses().empty();
-  if (!picks && !node.is(ops::Transpose) && !node.op().traits.reshapes) return {};
+  const bool pads_zeros = node.is(ops::Pad) && node[attr::pad_mode] == PadMode::constant &&
+                          (node.inputs().size() < 4 || node.input(3)->scalar() == 0);
+  if (!picks && !pads_zeros && !node.is(ops::Transpose) && !node.op().traits.reshapes) return {};
   std::optional<Dequantized> data = Dequantized::of(node.input(0));
   if (!data || node.input(0)->element() != f32 || data->bytes->element() != u8) return {};
   if (!data->constant_zero_point() || !(data->constant_step() > 0)) return {};
   if (picks && may_pool_only_padding(node)) return {};
   Values inputs = node.inputs();
   inputs[0] = data->bytes;
+  if (pads_zeros) {
+    inputs.resize(3);
+    inputs.push_back(builder.scalar(*data->constant_zero_point(), u8));
+  }
   Values outputs(node.outputs().size());
   outputs[0] = dequantize(builder, builder.op(node.op(), inputs, node.attrs()),
                           {.zero_point = builder.scalar(*data->constant_zero_point(), f32),
@@ -321,7 +327,8 @@ void spell_out_quantization(Graph& graph) {
 void streamline_quantization(Graph& graph) {
   change_bodies(graph, streamline_quantization);
   const auto multiplies_integers = [](const Node& node) {
-    const Constant* weights = is_product(node) ? node.input(1)->constant() : nullptr;
+    const bool multiplies = is_product(node) || node.is(ops::GroupConvolution);
+    const Constant* weights = multiplies ? node.input(1)->constant() : nullptr;
     return weights && dequantization_of(*weights);
   };
   if (std::ranges::none_of(graph.nodes(), multiplies_integers)) return;

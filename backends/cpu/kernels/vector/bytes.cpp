@@ -1,5 +1,5 @@
-// Kernels that rearrange or replace bytes, and do no arithmetic.
-#include "decant/backends/cpu/kernels/vector/simd.h"
+// What happens to quantized activations outside of products.
+#include "decant/backends/cpu/kernels/vector/quantize.h"
 
 namespace decant::cpu::DECANT_ISA {
 namespace {
@@ -57,6 +57,42 @@ void look_up(const uint8_t* table, const uint8_t* in, uint8_t* out, int64_t coun
   if (__builtin_cpu_supports("avx512vbmi")) return look_up_by<permuted>(table, in, out, count);
 #endif
   look_up_by<shuffled>(table, in, out, count);
+}
+
+HWY_FLATTEN void scale_bytes(const ByteScaling& scaling, const Quantization& quantization,
+                             ConstBytes in, Bytes out, Extent extent) {
+  // Copies, which the stores cannot alias.
+  const ByteScaling factors = scaling;
+  const Quantization rounding = quantization;
+  const auto scale_rows = [&](int64_t row, int64_t rows) DECANT_INLINE_LAMBDA {
+    for_each_vector(extent.columns, [&](int64_t at, int64_t count) DECANT_INLINE_LAMBDA {
+      Vector scale = load(factors.scale + at);
+      if (factors.gate) scale *= load(factors.gate + at, count);
+      const Bundle centered = load_byte_rows(in.from(row, at), {rows, count}) - factors.zero_point;
+      store_quantized(multiply_add(centered, scale, load(factors.bias + at)), rounding, at, {},
+                      out.from(row, at), {rows, count});
+    });
+  };
+  int64_t row = 0;
+  for (; row + kTileRows <= extent.rows; row += kTileRows) {
+    scale_rows(row, kTileRows);
+  }
+  if (row < extent.rows) scale_rows(row, extent.rows - row);
+}
+
+HWY_FLATTEN void sum_byte_columns(ConstBytes in, Extent extent, float* sums) {
+  constexpr int64_t kBlock = 32;  // rows that stay in the L1 cache for all their columns
+  std::fill_n(sums, extent.columns, 0.0f);
+  for (int64_t first = 0; first < extent.rows; first += kBlock) {
+    const int64_t end = std::min(extent.rows, first + kBlock);
+    for_each_vector(extent.columns, [&](int64_t at, int64_t count) {
+      IntegerVector total = splat_integer(0);
+      _Pragma("GCC unroll 4") for (int64_t row = first; row < end; ++row) {
+        total += load_bytes_as_integers(in.row(row) + at, count);
+      }
+      store(load(sums + at, count) + hn::ConvertTo(Floats(), total), sums + at, count);
+    });
+  }
 }
 
 void interleave(const uint8_t* const* rows, int64_t count, uint8_t* out) {

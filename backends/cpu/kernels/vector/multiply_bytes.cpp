@@ -1,5 +1,5 @@
 // Exact products of bytes. Highway has no dot products of integers yet, so they are named here.
-#include "decant/backends/cpu/kernels/vector/math.h"
+#include "decant/backends/cpu/kernels/vector/quantize.h"
 #include "decant/backends/cpu/kernels/vector/tiling.h"
 
 namespace decant::cpu::DECANT_ISA {
@@ -96,10 +96,9 @@ class Scaler {
       }
       return finisher_.finish(row, column, extent);
     }
-    if (extent.rows == kTileRows && extent.columns == kPanelWidth) {
-      return quantize(row, column, {kTileRows, kPanelWidth});
-    }
-    quantize(row, column, extent);
+    if (extent.columns % kLanes != 0) return quantize<false>(row, column, extent);
+    if (extent.rows == kTileRows) return quantize<true>(row, column, {kTileRows, extent.columns});
+    quantize<true>(row, column, extent);
   }
 
  private:
@@ -127,35 +126,15 @@ class Scaler {
                         load(bytes_.product.epilogue.bias + column + at));
   }
 
+  template <bool kFillsVectors>
   HWY_INLINE void quantize(int64_t row, int64_t column, Extent extent) {
-    constexpr float kToInteger = 0x1.8p23f;  // adding it leaves the nearest one in the low bits
     const Quantization quantization = *bytes_.quantization;
     const ConstBytes addend = bytes_.addend.from(row, column);
     const Bytes result = bytes_.result.from(row, column);
     _Pragma("GCC unroll 1") for (int64_t at = 0; at < extent.columns; at += kLanes) {
-      const int64_t count = extent.columns % kLanes == 0 ? kLanes : extent.columns - at;
-      const int64_t place = bytes_.first_column + column + at;
-      Bundle values = scaled(column, at);
-      for (int64_t index = 0; index < quantization.count; ++index) {
-        const Requantization& step = quantization.requantizations[index];
-        values = each([](Vector x) { return hn::Round(x); }, clamped(values, step.low, step.high));
-        values = multiply_add(values, load(step.scale + place), load(step.bias + place));
-      }
-      if (addend.data) {
-        Bundle added = 0.0f;
-        DECANT_UNROLL
-        for (int i = 0; i < kTileRows; ++i) {
-          if (i < extent.rows) added.parts[i] = load_bytes(addend.row(i) + at, count);
-        }
-        values = multiply_add(added, quantization.addend_step, values);
-      }
-      values = clamped(values, quantization.low, quantization.high) + kToInteger;
-      DECANT_UNROLL
-      for (int i = 0; i < kTileRows; ++i) {
-        if (i >= extent.rows) break;
-        store_bytes(bits_of(values.parts[i]) + splat_integer(quantization.zero_point),
-                    result.row(i) + at, count);
-      }
+      const int64_t count = kFillsVectors ? kLanes : extent.columns - at;
+      store_quantized(scaled(column, at), quantization, bytes_.first_column + column + at,
+                      addend.from(0, at), result.from(0, at), {extent.rows, count});
     }
   }
 

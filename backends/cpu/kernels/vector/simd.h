@@ -95,19 +95,24 @@ HWY_INLINE void store(Vector value, float* to, int64_t count) {
   if (count > 2) to[2] = lanes[2];
 }
 
-// Loads at most `count` bytes, signed or not, as floats. Other lanes are zero.
+// Loads at most `count` bytes, signed or not. Other lanes are zero.
 template <typename Byte>
-HWY_INLINE Vector load_bytes(const Byte* from, int64_t count) {
+HWY_INLINE IntegerVector load_bytes_as_integers(const Byte* from, int64_t count) {
   Byte lanes[kLanes] = {};
   if (HWY_UNLIKELY(count < kLanes)) from = static_cast<Byte*>(std::memcpy(lanes, from, count));
-  const auto bytes = hn::LoadU(hn::Rebind<Byte, Floats>(), from);
-  return hn::ConvertTo(Floats(), hn::PromoteTo(Integers(), bytes));
+  return hn::PromoteTo(Integers(), hn::LoadU(hn::Rebind<Byte, Floats>(), from));
+}
+
+template <typename Byte>
+HWY_INLINE Vector load_bytes(const Byte* from, int64_t count) {
+  return hn::ConvertTo(Floats(), load_bytes_as_integers(from, count));
 }
 
 // Stores the lowest byte of at most `count` lanes.
 HWY_INLINE void store_bytes(IntegerVector value, uint8_t* to, int64_t count) {
   const hn::Rebind<uint8_t, Floats> tag;
 #if HWY_TARGET == HWY_AVX3
+  if (count < kLanes) return _mm512_mask_cvtepi32_storeu_epi8(to, (1 << count) - 1, value.raw);
   const hn::Vec<decltype(tag)> bytes{_mm512_maskz_cvtepi32_epi8(0xFFFF, value.raw)};
 #else
   const auto bytes = hn::TruncateTo(tag, hn::BitCast(hn::RebindToUnsigned<Floats>(), value));
@@ -184,6 +189,9 @@ void expand(const CompressedPanel& panel, int64_t first_row, int64_t rows, float
 void from_bytes(ConstBytes in, bool is_signed, Rows out, Extent extent);
 void to_bytes(ConstRows in, Bytes out, Extent extent);
 void sum_bytes(ConstBytes in, Extent extent, int32_t* sums);
+void sum_byte_columns(ConstBytes in, Extent extent, float* sums);
+void scale_bytes(const ByteScaling& scaling, const Quantization& quantization, ConstBytes in,
+                 Bytes out, Extent extent);
 void interleave(const uint8_t* const* rows, int64_t count, uint8_t* out);
 void look_up(const uint8_t* table, const uint8_t* in, uint8_t* out, int64_t count);
 void blend(ConstRows in, const int64_t* sources, const float* weights, int64_t taps, Rows out,
