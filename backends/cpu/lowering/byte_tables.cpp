@@ -85,7 +85,7 @@ struct ByteTable {
         {"table"},
         [count = data.size(), entries = reinterpret_cast<const uint8_t*>(table.bytes().data())](
             const Machine& machine, const uint8_t* input, uint8_t* output) {
-          machine.pool.for_ranges(divide_up(count, kCacheLine), kQuad, [&](Range lines) {
+          machine.pool.for_ranges(divide_up(count, kCacheLine), kCacheLine, [&](Range lines) {
             const int64_t first = lines.begin * kCacheLine;
             machine.kernels.look_up(entries, input + first, output + first,
                                     std::min(count, lines.end * kCacheLine) - first);
