@@ -85,12 +85,10 @@ void Device::open(WGPUAdapter adapter) {
       .requiredLimits = &limits,
       .deviceLostCallbackInfo = {.mode = WGPUCallbackMode_AllowSpontaneous}};
   descriptor.uncapturedErrorCallbackInfo.userdata1 = this;
-  descriptor.uncapturedErrorCallbackInfo.callback = [](const WGPUDevice*, WGPUErrorType type,
+  descriptor.uncapturedErrorCallbackInfo.callback = [](const WGPUDevice*, WGPUErrorType,
                                                        WGPUStringView message, void* self, void*) {
     std::string& error = static_cast<Device*>(self)->error_;
-    const bool is_full = type == WGPUErrorType_OutOfMemory;
-    if (error.empty())
-      error = is_full ? "it has too little memory for this model" : text_of(message);
+    if (error.empty()) error = text_of(message);
   };
   descriptor.deviceLostCallbackInfo.userdata1 = &is_lost_;
   descriptor.deviceLostCallbackInfo.callback = [](const WGPUDevice*, WGPUDeviceLostReason,
@@ -121,6 +119,7 @@ Piece Device::create_piece(uint64_t size, WGPUBufferUsage usage) {
                                         .size = aligned(size)};
   Piece piece{owned(api_.DeviceCreateBuffer(device_, &descriptor), api_.BufferRelease),
               descriptor.size};
+  if (!error_.empty()) error_ = concat("it has too little memory for {} more bytes", size);
   check();
   return piece;
 }
@@ -240,7 +239,7 @@ void Device::read_back(std::span<const Download> downloads, uint64_t size) {
                         {nullptr, WGPUCallbackMode_AllowSpontaneous, note, &is_mapped});
   }
   api_.DevicePoll(device_, true, nullptr);
-  if (is_mapped) {
+  if (is_mapped && !is_lost_) {
     const auto* next =
         static_cast<const std::byte*>(api_.BufferGetConstMappedRange(staging, 0, size));
     for (const Download& download : downloads) {

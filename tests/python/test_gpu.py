@@ -3,6 +3,7 @@
 import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -131,3 +132,43 @@ def test_the_command_shows_what_ran_where(save):
         "--tensor=a",
         f"--input=x={path.with_name('x.npy')}",
     )
+
+
+FAILING_LIBRARIES = {
+    "was lost": """
+        void* wgpuDeviceCreateCommandEncoder(void* device, void* descriptor) {
+          ((void (*)(void*))real("wgpuDeviceDestroy"))(device);
+          return ((void* (*)(void*, void*))real(__func__))(device, descriptor);
+        }""",
+    "too little memory": """
+        void* wgpuDeviceCreateBuffer(void* device, void* descriptor) {
+          struct rlimit usual, none;
+          getrlimit(RLIMIT_AS, &usual);
+          none = (struct rlimit){0, usual.rlim_max};
+          setrlimit(RLIMIT_AS, &none);
+          void* buffer = ((void* (*)(void*, void*))real(__func__))(device, descriptor);
+          setrlimit(RLIMIT_AS, &usual);
+          return buffer;
+        }""",
+}
+
+
+@pytest.mark.parametrize("phrase", FAILING_LIBRARIES)
+def test_a_failing_device_is_an_error(save, tmp_path, phrase):
+    """A library in front of wgpu-native makes one of its functions fail."""
+    library = Path(os.environ["DECANT_WGPU_LIBRARY"])
+    (tmp_path / "front.c").write_text(f"""
+        #include <dlfcn.h>
+        #include <sys/resource.h>
+        static void* real(const char* name) {{ return dlsym(dlopen("{library}", RTLD_NOW), name); }}
+        {FAILING_LIBRARIES[phrase]}""")
+    linking = "-Wl,--no-as-needed", library, f"-Wl,-rpath,{library.parent}"
+    subprocess.run(["cc", "-shared", "-fPIC", "front.c", *linking], cwd=tmp_path, check=True)
+    path = save(from_text(MIXED).model)
+    done = subprocess.run(
+        ["decant", "bench", path, "--device", "GPU", "--input", "x[4000000,4]"],
+        capture_output=True,
+        text=True,
+        env=os.environ | {"DECANT_WGPU_LIBRARY": str(tmp_path / "a.out")},
+    )
+    assert (done.returncode, phrase in done.stderr) == (1, True), done.stderr

@@ -87,7 +87,7 @@ ARITHMETIC = {
     **each("DivNoNan MulNoNan", x=X, y=WITH_ZEROS),
     **op("Xlogy", x=WITH_ZEROS, y=np.abs(WITH_ZEROS)),
     **op("Pow", x=POSITIVE, y=Y),
-    **op("Atan2", y=f32([1, 1, -1, -1, 0, 0, 2, 0]), x=f32([2, -2, 2, -2, 3, -3, 0, 0])),
+    **op("Atan2", y=f32([1, 1, -1, -1, 0, 0, 2, 0]), x=f32([2, -2, 2, -2, 3, -3, -0.0, 0])),
     "AddN": case(lambda a, b: raw.AddN(inputs=[a, b, a * b]), X, POSITIVE),
     **op("ClipByValue", t=X, clip_value_min=-0.5, clip_value_max=0.25),
     **op("Cast", x=3 * X, DstT=tf.int32),

@@ -72,9 +72,9 @@ Expr log1p(Expr x) { return where(abs(x) < 0.5, build(ops::Atanh, {x / (x + 2)})
 Expr expm1(Expr x) { return build(ops::Tanh, {x * 0.5}) * (exp(x) + 1); }
 
 Expr atan2(Expr y, Expr x) {
-  const Expr angle = where(equal(y, 0), y, build(ops::Atan, {y / x}));
-  const Expr half_turn = where(y < 0, angle - std::numbers::pi, angle + std::numbers::pi);
-  return where(x < 0, half_turn, angle);
+  const Expr angle = where(equal(y, 0), y, build(ops::Atan, {y / abs(x)}));
+  const Expr mirrored = where(y < 0, -std::numbers::pi - angle, std::numbers::pi - angle);
+  return where(x < 0, mirrored, angle);
 }
 
 Expr selu(Expr x) {
