@@ -46,7 +46,8 @@ void round_plainly(std::span<const float> numbers, uint16_t* halves) {
 }
 
 /// Every processor with AVX2 has F16C.
-[[gnu::target("avx2,f16c")]] void round_with_avx2(std::span<const float> numbers, uint16_t* halves) {
+[[gnu::target("avx2,f16c")]] void round_with_avx2(std::span<const float> numbers,
+                                                  uint16_t* halves) {
   constexpr size_t lanes = 8;
   for (; numbers.size() >= lanes; numbers = numbers.subspan(lanes), halves += lanes) {
     _mm_storeu_si128(reinterpret_cast<__m128i*>(halves),
