@@ -119,6 +119,24 @@ TEST(Convolution, DeepWindowsAreCutAlongTheirDepth) {
   EXPECT_EQ(check_images(model, y), "convolution");
 }
 
+// Each product is too small to change the bias, and together they do.
+TEST(Convolution, ALargeBiasDoesNotSwallowSmallProducts) {
+  const auto filled = [](const Ints& dims, float value) {
+    Tensor tensor(ElementType::f32, dims);
+    std::ranges::fill(tensor.elements<float>(), value);
+    return tensor;
+  };
+  const auto check = [&](const auto& op, const Ints& filters) {
+    TestModel model;
+    model.tolerance = 2e-7f;
+    Value* x = model.input(filled({1, 64, 12, 12}, 1));
+    Value* sums = model.op(op, {x, model.constant(filled(filters, 0x1p-25f))});
+    model.check(model.add(sums, model.constant(filled({64, 1, 1}, 1))));
+  };
+  check(ops::Convolution, {64, 64, 1, 1});
+  check(ops::GroupConvolution, {64, 1, 1, 5, 5});
+}
+
 TEST(Convolution, WinogradTakesAnySizeAndTheWholeTail) {
   for (const Ints& dims : {Ints{1, 64, 28, 28}, {2, 67, 15, 11}, {1, 150, 8, 8}, {3, 32, 35, 31}}) {
     for (const OpDef* activation : {&ops::Relu, &ops::Swish}) {

@@ -59,16 +59,18 @@ HWY_NOINLINE HWY_FLATTEN void convolve(const DepthwiseBlock& arguments, AddRow a
           block.plane.row(y * block.strides.y) + x * block.strides.x * kPanelWidth;
       for (int64_t channel = 0; channel < block.channels; channel += kLanes) {
         Run run;
-        std::fill_n(run.sums, kDepthwiseRun, load(block.bias + channel));
+        std::fill_n(run.sums, kDepthwiseRun, splat(0));
         _Pragma("GCC unroll 1") for (int64_t tap = 0; tap < block.kernel.y; ++tap) {
           add_row(corner + tap * block.dilations.y * block.plane.stride + channel,
                   block.weights + tap * block.kernel.x * kPanelWidth + channel, run);
         }
+        const Vector bias = load(block.bias + channel);
         const Rows out = row.from(x, channel);
         const auto finish = [&](int64_t outputs, int64_t channels) {
           DECANT_UNROLL
           for (int output = 0; output < kDepthwiseRun; ++output) {
-            if (output < outputs) store(bounds.apply(run.sums[output]), out.row(output), channels);
+            if (output >= outputs) continue;
+            store(bounds.apply(run.sums[output] + bias), out.row(output), channels);
           }
         };
         if (HWY_LIKELY(x + kDepthwiseRun <= width && channel + kLanes <= block.channels)) {

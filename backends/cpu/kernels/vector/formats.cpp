@@ -86,7 +86,7 @@ HWY_NOINLINE HWY_FLATTEN void multiply_as(const Product& product, const Compress
   const int64_t depth = product.depth;
   const float* bias = product.epilogue.bias;
   Tile<kRows, kTileVectors> tile;
-  tile.for_each([&](Vector& sum, int, int64_t column) { sum = load(bias + column); });
+  tile.for_each([](Vector& sum, int, int64_t) { sum = splat(0); });
   decode<Codes>(panel, {0, depth}, [&](int64_t k, int vector, Vector first, Vector second) {
     DECANT_UNROLL
     for (int row = 0; row < kRows; ++row) {
@@ -94,6 +94,7 @@ HWY_NOINLINE HWY_FLATTEN void multiply_as(const Product& product, const Compress
       tile.sums[row][vector] += hn::MulAdd(splat(a.row(row)[k]), first, of_second);
     }
   });
+  tile.for_each([&](Vector& sum, int, int64_t column) { sum += load(bias + column); });
   tile.store_to(sums);
 }
 

@@ -47,14 +47,16 @@ class Multiplier {
       __builtin_prefetch(c.row(row) + column, 1);
       if (addend.data) __builtin_prefetch(addend.row(row) + column);
     });
-    const float* bias = product_.epilogue.bias;
-    tile.for_each([&](Vector& sum, int, int64_t column) {
-      sum = bias ? load(bias + first_column + column) : splat(0);
-    });
+    tile.for_each([](Vector& sum, int, int64_t) { sum = splat(0); });
 
     tile.accumulate(product_.a.from(first_row, 0), product_.b.row(first_column / kPanelWidth),
                     product_.depth, prefetch_);
 
+    // Last, because a sum that began with a large bias would round each product at that size.
+    if (const float* bias = product_.epilogue.bias) {
+      tile.for_each(
+          [&](Vector& sum, int, int64_t column) { sum += load(bias + first_column + column); });
+    }
     const Bounds bounds = finisher_.bounds();
     if (width != kVectors * kLanes || !bounds.suffice) {
       tile.store_to(finisher_.sums());
