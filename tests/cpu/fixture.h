@@ -15,7 +15,8 @@ namespace decant::cpu {
 // A graph under construction, with the inputs to run it on.
 class TestModel : public Builder {
  public:
-  TestModel() : Builder(graph_) {}
+  explicit TestModel(unsigned seed = std::mt19937::default_seed)
+      : Builder(graph_), generator_(seed) {}
 
   // Uniform in [-1, 1].
   Tensor random(const Ints& dims);
