@@ -77,8 +77,10 @@ def test_mediapipe(name, way):
     shape = decant.convert_model(path).inputs[0].shape
     portrait = tf.io.decode_jpeg(fetch_portrait().read_bytes()).numpy() / 255
     x = tf.image.resize(portrait[None], list(shape)[1:3]).numpy()
-    ours, usual = RUNNERS[way](path, [x]), run_litert(path, [x], OpResolverType.AUTO)
-    if "pose_landmark" in name:  # On its mask, LiteRT's own kernels differ by a hundredth.
-        mask, usual_mask, reference = ours.pop(2), usual.pop(2), run_litert(path, [x])[2]
-        assert np.linalg.norm(mask - usual_mask) <= np.linalg.norm(reference - usual_mask)
-    assert_same(ours, usual, TOLERANCE)
+    ours, expected = RUNNERS[way](path, [x]), run_litert(path, [x], OpResolverType.AUTO)
+    if "pose_landmark" in name:
+        # XNNPACK is 8e-5 from LiteRT's reference kernels on its score, and a hundredth on its mask.
+        usual_mask, expected = expected[2], run_litert(path, [x])
+        mask, reference_mask = ours.pop(2), expected.pop(2)
+        assert np.linalg.norm(mask - usual_mask) <= np.linalg.norm(reference_mask - usual_mask)
+    assert_same(ours, expected, TOLERANCE)
