@@ -26,7 +26,6 @@ endif()
 add_library(decant SHARED)
 install(TARGETS decant LIBRARY DESTINATION lib)
 
-decant_add_precompiled_header()
 add_subdirectory(ir)
 add_subdirectory(passes)
 add_subdirectory(backends/plugin)
